@@ -21,6 +21,7 @@ add_library(echelon_io STATIC
   checkpoint/page_plan.cpp
   checkpoint/reader.cpp
   checkpoint/writer.cpp
+  checksum.cpp
   damage_guard.cpp
   formats/archive.cpp
   formats/binsparse.cpp

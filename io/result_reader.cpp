@@ -70,6 +70,7 @@ StoredResult read_result(const Communicator& comm, const std::filesystem::path& 
           hdf5::Dataset(open->group, open->arrays.values).is_single_precision();
     });
     result.vectors = read_dense(comm, open->group, open->arrays, NonFinite::keep);
+    verify_checksum(comm, open->checksum, result.vectors);
     return result;
   } catch (const Error& error) {
     throw error.at(file.string());

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "io/checksum.hpp"
 #include "io/hdf5/skeleton.hpp"
 #include "io/result_file.hpp"
 
@@ -62,9 +63,10 @@ void ResultWriter::add(const std::string& dataset, const HostVectors<T>& vectors
   const bool in_order = vectors.layout.contiguous();
   HostVectors<T> moved;
   if (!in_order) moved = redistribute(comm, vectors, Layout::even(comm, shape[0]));
+  const hdf5::Skeleton::Attribute checksum = checksum_attribute(checksum_of(comm, vectors));
   comm.agree([&] {
     parts_->contents.push_back(by_rows(in_order ? vectors : moved));
-    parts_->skeleton.datasets.push_back({dataset, hdf5::element_of<T>(), shape});
+    parts_->skeleton.datasets.push_back({dataset, hdf5::element_of<T>(), shape, {checksum}});
   });
 }
 

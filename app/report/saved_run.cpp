@@ -59,6 +59,7 @@ SavedStep read_saved_step(const Json& json) {
   take(json, "rows", step.rows);
   take(json, "columns", step.columns);
   take(json, "nonzeros", step.nonzeros);
+  take(json, "matrix_hash", step.matrix_hash);
   take(json, "method", step.solver);
   take(json, "settings", step.solver);
   take(json, "iterations", step.iterations);

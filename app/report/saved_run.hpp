@@ -27,7 +27,8 @@ struct SavedStep {
   std::int64_t rows = 0;
   std::int64_t columns = 0;
   std::int64_t nonzeros = 0;
-  std::string solver;  // empty unless it is a solve
+  std::string matrix_hash;  // empty in the reports of older releases
+  std::string solver;       // empty unless it is a solve
   std::int64_t iterations = 0;
   std::int64_t resumed_from = 0;
   double relative_residual = 0;

@@ -92,6 +92,8 @@ Cell validation_cell(const SavedStep& step) {
 }
 
 bool looks_like_same_problem(const SavedStep& a, const SavedStep& b) {
+  const bool both_hashed = !a.matrix_hash.empty() && !b.matrix_hash.empty();
+  if (both_hashed && a.matrix_hash != b.matrix_hash) return false;
   return std::tie(a.operation, a.rows, a.columns, a.nonzeros) ==
          std::tie(b.operation, b.rows, b.columns, b.nonzeros);
 }
@@ -158,6 +160,7 @@ std::string step_table(std::span<const Contender> contenders) {
     table.add_row(name, [&](std::size_t i) { return cell_of(*contenders[i].step); });
   };
   add("matrix", matrix_cell);
+  add("matrix hash", [](const SavedStep& step) { return Cell{step.matrix_hash}; });
   add("operation", [](const SavedStep& step) {
     return Cell{step.operation + (step.solver.empty() ? "" : ", " + step.solver)};
   });

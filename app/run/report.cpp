@@ -178,6 +178,7 @@ Json step_json(const StepReport& step) {
     json["rows"] = step.matrix->rows;
     json["columns"] = step.matrix->columns;
     json["nonzeros"] = step.matrix->nonzeros;
+    json["matrix_hash"] = fmt::format("{:016x}", step.matrix_hash);
     json["complex"] = step.complex;
     json["reused_matrix"] = step.reused_matrix;
     json["reused_setup"] = step.reused_setup;

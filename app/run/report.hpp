@@ -77,6 +77,7 @@ struct StepReport {
   Operation operation = Operation::spmv;
   std::int64_t repeat = 1;
   std::optional<MatrixShape> matrix;  // as read
+  std::uint64_t matrix_hash = 0;
   bool complex = false;
   bool reused_matrix = false;  // from an earlier step
   bool reused_setup = false;

@@ -3,6 +3,7 @@
 #include "app/run/operations.hpp"
 #include "app/run/summary.hpp"
 #include "app/validation/seal.hpp"
+#include "io/checksum.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
@@ -110,6 +111,8 @@ std::int64_t loaded_bytes(const Inputs& inputs, bool with_matrix) {
 }
 
 void settle_inputs(const Communicator& comm, Inputs& inputs, StepReport& report) {
+  report.matrix_hash =
+      std::visit([&](const auto& matrix) { return checksum_of(comm, *matrix); }, inputs.matrix);
   match_fields(comm, inputs);
   report.matrix = shape_of(comm, inputs.matrix);
   report.complex = std::holds_alternative<MatrixPointer<Complex64>>(inputs.matrix);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "io/checksum.hpp"
 #include "io/formats/binsparse.hpp"
 #include "io/hdf5/skeleton.hpp"
 
@@ -47,7 +48,8 @@ void write_csr(const Communicator& comm, const std::filesystem::path& path,
        {"values", Element::float64, {entries * parts_of<T>}}},
       {descriptor("CSR", fmt::format("{}, {}", matrix.rows(), matrix.columns()), entries,
                   fmt::format(R"("pointers_to_1": "int64", "indices_1": "int{}", "values": "{}")",
-                              8 * sizeof(Index), value_type<T>))}};
+                              8 * sizeof(Index), value_type<T>)),
+       checksum_attribute(checksum_of(comm, matrix))}};
   SharedFile file(comm, path);
   const std::vector<std::int64_t> starts = hdf5::lay_out(comm, file, skeleton);
   comm.agree([&] {
@@ -83,7 +85,8 @@ void write_binsparse(const Communicator& comm, const std::filesystem::path& file
       {{"values", Element::float64, {rows * columns * parts_of<T>}}},
       {descriptor(columns == 1 ? "DVEC" : "DMATR",
                   columns == 1 ? fmt::format("{}", rows) : fmt::format("{}, {}", rows, columns),
-                  rows * columns, fmt::format(R"("values": "{}")", value_type<T>))}};
+                  rows * columns, fmt::format(R"("values": "{}")", value_type<T>)),
+       checksum_attribute(checksum_of(comm, vectors))}};
   SharedFile shared(comm, file);
   const std::int64_t start = hdf5::lay_out(comm, shared, skeleton)[0];
   const Offset first = comm.sum_before(std::ssize(vectors.values));

@@ -71,9 +71,14 @@ bool recognises_hdf5(const FileSample& sample) {
 
 FileContent read_arrays(const Communicator& comm, const OpenArrays& open, Log& log) {
   const StoredArrays& arrays = open.arrays;
-  if (arrays.dense()) return read_dense(comm, open.group, arrays, NonFinite::refuse);
+  if (arrays.dense()) {
+    AnyVectors vectors = read_dense(comm, open.group, arrays, NonFinite::refuse);
+    verify_checksum(comm, open.checksum, vectors);
+    return vectors;
+  }
   AnyMatrix stored = arrays.pointers.empty() ? read_coordinates(comm, open.group, arrays, log)
                                              : read_compressed(comm, open.group, arrays, log);
+  verify_checksum(comm, open.checksum, stored);
   const auto finish = [&](auto& matrix) -> FileContent {
     if (arrays.vector) return AnyVectors(as_vectors(comm, matrix));
     if (arrays.symmetry == Symmetry::general) return AnyMatrix(std::move(matrix));
@@ -136,9 +141,11 @@ OpenArrays open_arrays(const std::filesystem::path& file, const std::string& pat
   hdf5::Object root = hdf5::Object::root_of(file);
   hdf5::Object object = root.open(path);
   if (names) return {describe_named(object, *names), std::move(object)};
+  std::optional<StoredChecksum> checksum;
+  if (const auto text = object.text_attribute(checksum_name)) checksum = {object.path(), *text};
   const Hdf5Layout* layout = layout_of(object);
-  if (layout != nullptr) return {layout->describe(object), std::move(object)};
-  return {describe_dataset(root, path), std::move(root)};
+  if (layout != nullptr) return {layout->describe(object), std::move(object), checksum};
+  return {describe_dataset(root, path), std::move(root), checksum};
 }
 
 bool is_result_file(const hdf5::Object& root) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "io/checksum.hpp"
 #include "io/formats/format.hpp"
 #include "io/formats/read_progress.hpp"
 #include "io/formats/stored_arrays.hpp"
@@ -65,6 +66,7 @@ std::string locate(const hdf5::Object& root, const std::string& path, Wanted wan
 struct OpenArrays {
   StoredArrays arrays;
   hdf5::Object group;
+  std::optional<StoredChecksum> checksum;
 };
 
 // The matrix or the dataset at a path that locate gave.

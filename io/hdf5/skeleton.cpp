@@ -45,7 +45,7 @@ void try_for_room(PartialFile& file, const Skeleton& skeleton) {
   file.reserve(metadata + content);
 }
 
-void add_attribute(const Handle& file, const Skeleton::Attribute& attribute) {
+void add_attribute(const Handle& holder, const Skeleton::Attribute& attribute) {
   const auto* text = std::get_if<std::string>(&attribute.value);
   const char* characters = text == nullptr ? nullptr : text->c_str();
   const Handle type(H5Tcopy(text == nullptr ? H5T_NATIVE_INT64 : H5T_C_S1), writing);
@@ -56,7 +56,7 @@ void add_attribute(const Handle& file, const Skeleton::Attribute& attribute) {
     value = static_cast<const void*>(&characters);
   }
   const Handle space(H5Screate(H5S_SCALAR), writing);
-  const Handle made(H5Acreate2(file.id(), attribute.name.c_str(), type.id(), space.id(),
+  const Handle made(H5Acreate2(holder.id(), attribute.name.c_str(), type.id(), space.id(),
                                H5P_DEFAULT, H5P_DEFAULT),
                     writing);
   check(H5Awrite(made.id(), type.id(), value), writing);
@@ -78,6 +78,7 @@ std::int64_t add_dataset(const Handle& file, const Skeleton::Dataset& dataset) {
   const Handle made(H5Dcreate2(file.id(), dataset.path.c_str(), type.id(), space.id(), links.id(),
                                creation.id(), H5P_DEFAULT),
                     "create " + dataset.path);
+  for (const Skeleton::Attribute& attribute : dataset.attributes) add_attribute(made, attribute);
   if (H5Sget_simple_extent_npoints(space.id()) == 0) return 0;
   return check(static_cast<std::int64_t>(H5Dget_offset(made.id())), writing);
 }

@@ -22,14 +22,15 @@ constexpr Element element_of() {
 
 // All of an HDF5 file but the content of its datasets.
 struct Skeleton {
+  struct Attribute {
+    std::string name;
+    std::variant<std::int64_t, std::string> value;
+  };
   struct Dataset {
     std::string path;  // groups are made on the way
     Element element;
     std::vector<std::int64_t> shape;
-  };
-  struct Attribute {
-    std::string name;
-    std::variant<std::int64_t, std::string> value;
+    std::vector<Attribute> attributes;  // a few short ones
   };
 
   std::vector<Dataset> datasets;

@@ -112,6 +112,19 @@ def test_it_claims_no_more_than_the_reports_show(echelon, real):
     assert rows["speed-up"][2:] == ["none: another problem", "none: resumed", "none: emulated"]
 
 
+def test_matrices_of_one_shape_are_told_apart(echelon):
+    def report_of(matrix):
+        return echelon.run({"matrix": matrix, "operation": "spmv", "vector": "ones"}).ok().report
+
+    # Their products are equal, too.
+    first, other = report_of([[1, 2], [3, 4]]), report_of([[2, 1], [3, 4]])
+    older = copy.deepcopy(first)
+    del older["steps"][0]["matrix_hash"]
+    rows = page_of(echelon, {"first": first, "other": other, "older": older}).rows
+    assert rows["bits"][1:] == ["another problem", "the same"]
+    assert rows["speed-up"][1] == "none: another problem"
+
+
 def test_a_long_history_is_thinned_and_keeps_its_spike(echelon, real):
     history = list(np.logspace(0, -8, 100_000))
     history[54_321], history[7], history[-1] = 1e3, None, 0
@@ -124,7 +137,7 @@ def test_a_long_history_is_thinned_and_keeps_its_spike(echelon, real):
 
 def test_text_stays_text_and_nothing_is_fetched(echelon, real):
     text = "\"'><img src=x>&amp;"
-    report = changed(real[0], name=text, settings=text, result_hash=text)
+    report = changed(real[0], name=text, settings=text, result_hash=text, matrix_hash=text)
     report.update(status=text, message=text, notices=[text], device=text, transport=text)
     page = page_of(echelon, {text: report, "plain": real[1]})
     assert page.rows["verdict"][0] == page.rows[""][0] == text
