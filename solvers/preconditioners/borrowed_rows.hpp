@@ -1,11 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "solvers/distributed/schedule.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 namespace echelon {
+
+// Whether a row is so long that looking these few columns up in it beats a pass over it. Without
+// that, a dense row would be passed over once for each row that depends on it.
+constexpr bool is_worth_searching(std::size_t length, std::size_t columns_sought) {
+  return length > 128 + 16 * columns_sought;
+}
 
 // Copies of the factor rows that a rank's ghosts stand for, for a factorisation without fill. Their
 // pattern is fetched once; their values follow the schedule of the triangular solve.
@@ -56,6 +63,22 @@ class BorrowedRows {
     return {rows_.columns_of(slot), rows_.values_of(slot).data()};
   }
 
+  // The entry in `column` of the row of `row`, by bisection. Null if it has none.
+  const T* find(LocalIndex row, LocalIndex column) const {
+    const auto [columns, values] = (*this)[row];
+    const GlobalIndex sought = factor_.global_column(column);
+    std::size_t place = 0;
+    if (factor_.local.is_ghost(row)) {
+      const std::span globals(global_columns_.data() + (columns.data() - rows_.columns.data()),
+                              columns.size());
+      place = std::ranges::lower_bound(globals, sought) - globals.begin();
+    } else {
+      const auto global = [this](LocalIndex j) { return factor_.global_column(j); };
+      place = std::ranges::lower_bound(columns, sought, {}, global) - columns.begin();
+    }
+    return place < columns.size() && columns[place] == column ? values + place : nullptr;
+  }
+
   // Calls factor_row(row) for every own row, each after the rows that it depends on. Collective.
   template <class FactorRow>
   void sweep(FactorRow factor_row) {
@@ -91,6 +114,7 @@ class BorrowedRows {
     for_each_entry(&Schedule::Round::receives, [&](int peer, Offset /*slot*/) {
       const GlobalIndex*& cursor = cursors[peer];
       for (GlobalIndex left = *cursor++; left > 0; --left) {
+        global_columns_.push_back(*cursor);
         rows_.columns.push_back(local_column(*cursor++));
       }
       rows_.pointers.push_back(std::ssize(rows_.columns));
@@ -120,8 +144,9 @@ class BorrowedRows {
   const Communicator& comm_;
   const HostMatrix<T>& factor_;
   const Schedule& schedule_;
-  std::vector<LocalIndex> slots_;  // of the factor's ghosts
-  Csr<T> rows_;                    // one for each ghost slot
+  std::vector<LocalIndex> slots_;          // of the factor's ghosts
+  Csr<T> rows_;                            // one for each ghost slot
+  HostArray<GlobalIndex> global_columns_;  // of their entries
   std::vector<Offset> packed_starts_{0};
   HostArray<T> packed_;
   Requests sends_;

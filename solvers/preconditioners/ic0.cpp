@@ -27,7 +27,14 @@ bool factor_row(Csr<T>& factor, LocalIndex row, const BorrowedRows<T>& earlier, 
     const auto [columns, values] = earlier[factor.columns[k]];
     const std::size_t last = columns.size() - 1;
     T sum = factor.values[k];
-    for (std::size_t m = 0; m < last; ++m) sum = sum - work[columns[m]] * conjugate(values[m]);
+    if (is_worth_searching(last, k - factor.pointers[row])) {
+      for (Offset m = factor.pointers[row]; m < k; ++m) {
+        const T* const other = earlier.find(factor.columns[k], factor.columns[m]);
+        if (other != nullptr) sum = sum - factor.values[m] * conjugate(*other);
+      }
+    } else {
+      for (std::size_t m = 0; m < last; ++m) sum = sum - work[columns[m]] * conjugate(values[m]);
+    }
     const T entry = sum / real_part(values[last]);
     factor.values[k] = work[factor.columns[k]] = entry;
     pivot -= real_part(entry * conjugate(entry));

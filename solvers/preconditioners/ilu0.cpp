@@ -5,6 +5,19 @@
 namespace echelon {
 namespace {
 
+// Eliminates a row's entry k with a long earlier row.
+template <class T>
+void eliminate_by_search(std::span<const LocalIndex> pattern, T* entries, LocalIndex k,
+                         const BorrowedRows<T>& earlier) {
+  const T* const pivot = earlier.find(pattern[k], pattern[k]);
+  if (pivot == nullptr) return;
+  entries[k] = entries[k] / *pivot;
+  for (std::size_t place = k + 1; place < pattern.size(); ++place) {
+    const T* const above = earlier.find(pattern[k], pattern[place]);
+    if (above != nullptr) entries[place] = entries[place] - entries[k] * *above;
+  }
+}
+
 // Eliminates a row's first `below` entries. `places` is all -1 before and after. A bad pivot only
 // spoils later rows, so the first one is found afterwards.
 template <class T>
@@ -15,6 +28,10 @@ void factor_row(Csr<T>& lu, LocalIndex row, LocalIndex below, const BorrowedRows
   for (LocalIndex k = 0; k < std::ssize(pattern); ++k) places[pattern[k]] = k;
   for (LocalIndex k = 0; k < below; ++k) {
     const auto [columns, values] = earlier[pattern[k]];
+    if (is_worth_searching(columns.size(), pattern.size() - k)) {
+      eliminate_by_search(pattern, entries, k, earlier);
+      continue;
+    }
     const std::size_t pivot = std::ranges::find(columns, pattern[k]) - columns.begin();
     if (pivot == columns.size()) continue;
     entries[k] = entries[k] / values[pivot];
