@@ -1,12 +1,35 @@
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <queue>
 
 #include "solvers/preconditioners/factors.hpp"
 #include "solvers/preconditioners/upper_rows.hpp"
+#include "solvers/sparse/properties.hpp"
 
 namespace echelon {
 namespace {
+
+// In ILUT, a row of U with more entries has the largest first, and later rows may use only those.
+constexpr std::size_t longest_unsorted_row = 1024;
+
+// With no branch.
+template <class T>
+T zero_unless(bool kept, T value) {
+  if constexpr (is_complex<T>) {
+    return {zero_unless(kept, value.re), zero_unless(kept, value.im)};
+  } else {
+    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+    return std::bit_cast<T>(std::bit_cast<Bits>(value) & -Bits{kept});
+  }
+}
+
+// At least the magnitude, and cheaper.
+template <class T>
+Real<T> size_bound(T value) {
+  if constexpr (is_complex<T>) return std::fabs(value.re) + std::fabs(value.im);
+  return std::fabs(real_part(value));
+}
 
 // Makes the rows of L and U one after another. Each is eliminated in ascending global column order,
 // and ties are broken by global column, so the factors do not depend on the layout.
@@ -22,6 +45,7 @@ class Eliminator {
         layout_(matrix.row_layout),
         options_(options),
         by_level_(options.kind == PreconditionerKind::iluk),
+        highest_level_(by_level_ ? static_cast<std::int32_t>(options.fill_or_default()) : 0),
         earlier_(comm, matrix),
         lower_(layout_, layout_, a_.nonzeros()),
         upper_(layout_, layout_, a_.nonzeros()) {}
@@ -48,35 +72,39 @@ class Eliminator {
   bool exhausted() const { return totals_.work > options_.work_limit; }
 
  private:
+  // A column of the row in hand. Most fill is dropped, and queueing all of it would cost more than
+  // the arithmetic. So a cell is listed, in waiting_ or right_, only once it might be kept.
   struct Cell {
     T value;
     std::int32_t level;
-    LocalIndex row = -1;  // the row that the cell is in use for
+    std::uint32_t mark;  // in_use_, or one more once listed; less for a cell of an earlier row
   };
 
   void factor_row(LocalIndex row) {
     row_ = row;
     cells_.resize(earlier_.column_count());
-    cells_[row] = {T{}, 0, row};
+    in_use_ += 2;
+    cells_[row] = {T{}, 0, in_use_ + 1};
     double largest = 0;
+    for (const T value : a_.values_of(row)) largest = std::max<double>(largest, magnitude(value));
+    negligible_ = by_level_ ? -1 : options_.drop * largest;
     for (Offset k = a_.pointers[row]; k < a_.pointers[row + 1]; ++k) {
-      if (a_.columns[k] != row) open(a_.columns[k], 0);
-      cells_[a_.columns[k]].value = a_.values[k];
-      largest = std::max<double>(largest, magnitude(a_.values[k]));
+      cells_[a_.columns[k]] = {a_.values[k], 0, in_use_ + 1};
+      if (a_.columns[k] != row) list(a_.columns[k]);
     }
-    const double negligible = by_level_ ? -1 : options_.drop * largest;
     const std::size_t room = by_level_ ? 0 : room_for_row();
-    if (!exhausted() && !totals_.overflowed) eliminate(negligible, room);
-    waiting_ = {};
+    if (!exhausted() && !totals_.overflowed) eliminate(room);
+    while (!waiting_.empty()) waiting_.pop();
 
     std::erase_if(right_, [&](Entry& entry) {
       entry = {entry.column, cells_[entry.column].level, cells_[entry.column].value};
-      return magnitude(entry.value) <= negligible;
+      return magnitude(entry.value) <= negligible_;
     });
     T pivot = cells_[row].value;
     if (!by_level_) {
       keep_largest(left_, std::max(room / 2, room - std::min(room, right_.size())));
       keep_largest(right_, room - std::min(room, left_.size()));
+      if (right_.size() >= longest_unsorted_row) std::ranges::sort(right_, {}, largest_first());
       totals_.factors += std::ssize(left_) + std::ssize(right_) + 1;
       pivot = safe_pivot(pivot, largest);
     }
@@ -89,8 +117,8 @@ class Eliminator {
     move_row(right_, upper_);
   }
 
-  void open(LocalIndex column, std::int32_t level) {
-    cells_[column] = {T{}, level, row_};
+  void list(LocalIndex column) {
+    cells_[column].mark = in_use_ + 1;
     if (earlier_.global(column) < earlier_.global(row_)) {
       waiting_.emplace(earlier_.global(column), column);
     } else {
@@ -98,33 +126,63 @@ class Eliminator {
     }
   }
 
-  void eliminate(double negligible, std::size_t room) {
-    const auto highest_level = static_cast<std::int32_t>(options_.fill_or_default());
+  void eliminate(std::size_t room) {
+    // A short row has no room for most of a dense one, and for all rows to pass over that would
+    // take quadratic time.
+    const auto most_used =
+        std::max(longest_unsorted_row, static_cast<std::size_t>(std::min(32 * own_share(), 1e9)));
+    double too_small = negligible_;
     while (!waiting_.empty()) {
       const LocalIndex column = waiting_.top().second;
       waiting_.pop();
       const Cell cell = cells_[column];
-      if (by_level_ ? cell.level > highest_level : magnitude(cell.value) <= negligible) continue;
-      const std::span<const Entry> pivot_row = earlier_[column];
+      if (magnitude(cell.value) <= too_small) continue;
+      std::span<const Entry> pivot_row = earlier_[column];
+      if (!by_level_) pivot_row = pivot_row.first(std::min(pivot_row.size(), most_used));
       cells_.resize(earlier_.column_count());
       const T multiplier = cell.value / pivot_row[0].value;
       left_.push_back({column, 0, multiplier});
       totals_.work += std::ssize(pivot_row);
       // A row that overflows its room grows choosier, or an unstable factor would take cubic time.
       if (!by_level_ && left_.size() > room + 64 && left_.size() % (room / 16 + 4) == 0) {
-        negligible = std::max<double>(4 * negligible, magnitude(cell.value));
+        too_small = std::max<double>(4 * too_small, magnitude(cell.value));
       }
-      for (const Entry& entry : pivot_row.subspan(1)) {
-        Cell& target = cells_[entry.column];
-        const std::int32_t level = by_level_ ? cell.level + entry.level + 1 : 0;
-        if (target.row != row_) open(entry.column, level);
-        target.level = std::min(target.level, level);
-        target.value = target.value - multiplier * entry.value;
+      if (by_level_) {
+        subtract_with_levels(multiplier, cell.level, pivot_row.subspan(1));
+      } else {
+        subtract(multiplier, pivot_row.subspan(1));
       }
     }
-    if (!by_level_) return;
-    std::erase_if(right_, [&](const Entry& e) { return cells_[e.column].level > highest_level; });
   }
+
+  void subtract_with_levels(T multiplier, std::int32_t its_level, std::span<const Entry> entries) {
+    for (const Entry& entry : entries) {
+      Cell& cell = cells_[entry.column];
+      const std::int32_t level = its_level + entry.level + 1;
+      if (cell.mark < in_use_) cell = {T{}, level, in_use_};
+      cell.level = std::min(cell.level, level);
+      cell.value = cell.value - multiplier * entry.value;
+      if (level <= highest_level_ && cell.mark == in_use_) list(entry.column);
+    }
+  }
+
+  // Whether a cell is new, listed or large is hard to predict, so only their rare meeting branches.
+  void subtract(T multiplier, std::span<const Entry> entries) {
+    Cell* const cells = cells_.data();
+    const std::uint32_t in_use = in_use_;
+    const double negligible = negligible_;
+    for (const Entry& entry : entries) {
+      Cell& cell = cells[entry.column];
+      const T value = zero_unless(cell.mark >= in_use, cell.value) - multiplier * entry.value;
+      cell.value = value;
+      cell.mark = std::max(cell.mark, in_use);
+      const bool is_listed = cell.mark != in_use;
+      if (zero_unless(!is_listed, size_bound(value)) <= negligible) continue;
+      if (!is_listed) list(entry.column);
+    }
+  }
+
+  double own_share() const { return options_.fill_or_default() * a_.length(row_); }
 
   // The factors so far may hold `fill` times the matrix's entries so far. What early rows save,
   // later ones may spend, but each only a part of it, so that the last rows are not starved.
@@ -133,19 +191,22 @@ class Eliminator {
     const double fill = options_.fill_or_default();
     const double left =
         fill * static_cast<double>(totals_.matrix) - static_cast<double>(totals_.factors);
-    const double share = fill * a_.length(row_);
+    const double share = own_share();
     const auto rows_left = static_cast<double>(layout_.global_size() - earlier_.global(row_));
     const double allowed = share + std::max(left - share, 0.0) * std::min(1.0, 16 / rows_left);
     return static_cast<std::size_t>(std::clamp(allowed - 1, 0.0, 1e9));
   }
 
-  void keep_largest(std::vector<Entry>& entries, std::size_t count) const {
-    if (entries.size() <= count) return;
-    const auto rank = [this](const Entry& entry) {
+  auto largest_first() const {
+    return [this](const Entry& entry) {
       const double size = magnitude(entry.value);
       return std::pair(std::isnan(size) ? 0 : -size, earlier_.global(entry.column));
     };
-    std::ranges::nth_element(entries, entries.begin() + count, {}, rank);
+  }
+
+  void keep_largest(std::vector<Entry>& entries, std::size_t count) const {
+    if (entries.size() <= count) return;
+    std::ranges::nth_element(entries, entries.begin() + count, {}, largest_first());
     entries.resize(count);
   }
 
@@ -176,6 +237,7 @@ class Eliminator {
   const Layout& layout_;
   const PreconditionerOptions& options_;
   const bool by_level_;
+  const std::int32_t highest_level_;
   UpperRows<T> earlier_;
   MatrixBuilder<T> lower_;
   MatrixBuilder<T> upper_;
@@ -184,6 +246,8 @@ class Eliminator {
 
   // The row in hand.
   LocalIndex row_ = 0;
+  std::uint32_t in_use_ = 0;
+  double negligible_ = 0;  // entries up to this size are dropped
   std::vector<Cell> cells_;
   std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> waiting_;
   std::vector<Entry> left_;
@@ -192,11 +256,23 @@ class Eliminator {
   std::vector<T> values_;
 };
 
+template <class T>
+bool has_whole_diagonal(const Communicator& comm, const HostMatrix<T>& matrix) {
+  return !first_row_where(comm, matrix.row_layout, [&](LocalIndex row) {
+    return std::ranges::count(matrix.local.columns_of(row), row) == 0;
+  });
+}
+
 }  // namespace
 
 template <class T>
 std::unique_ptr<Operator<T>> make_ilu_with_fill(const FactorTask<T>& task) {
   const Communicator& comm = task.device.comm();
+  // The factors are the same, and dense rows do not slow ILU(0) down.
+  if (task.options.kind == PreconditionerKind::iluk && task.options.fill_or_default() < 1 &&
+      has_whole_diagonal(comm, task.matrix)) {
+    return make_ilu0(task);
+  }
   std::optional<Eliminator<T>> eliminator(std::in_place, comm, task.matrix, task.options);
   auto [lower, upper] = eliminator->run();
   const std::int64_t replaced = comm.sum(eliminator->replaced_pivots());
