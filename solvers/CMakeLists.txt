@@ -46,6 +46,7 @@ add_library(echelon_solvers STATIC
   ordering/graph_orderings.cpp
   ordering/graph_partition.cpp
   ordering/matching.cpp
+  ordering/minimum_degree.cpp
   ordering/multicolor.cpp
   ordering/renumbering.cpp
   ordering/vector_shuffle.cpp

@@ -1,8 +1,6 @@
-#include <amd.h>
-
 #include <algorithm>
-#include <numeric>
 
+#include "solvers/ordering/minimum_degree.hpp"
 #include "solvers/ordering/orderings.hpp"
 
 namespace echelon {
@@ -23,18 +21,6 @@ Renumbering order_on_root(const Communicator& comm, const Weights& weights, std:
   ordering.to = Layout::even(comm, weights.rows());
   ordering.numbers = scattered(comm, numbers, weights.row_layout);
   return ordering;
-}
-
-std::vector<int> minimum_degree(const Pattern& graph) {
-  std::vector<int> order(graph.rows());
-  std::iota(order.begin(), order.end(), 0);
-  if (graph.nonzeros() == 0) return order;
-  const std::vector<int> pointers(graph.pointers.begin(), graph.pointers.end());
-  const int status = amd_order(graph.rows(), pointers.data(), graph.columns.data(), order.data(),
-                               nullptr, nullptr);
-  if (status == AMD_OUT_OF_MEMORY) throw std::bad_alloc();
-  if (status != AMD_OK) throw std::logic_error("AMD refused a pattern");
-  return order;
 }
 
 // Appends the unseen rows that `start` reaches, breadth first and those of low degree first.

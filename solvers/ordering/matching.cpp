@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <queue>
+#include <unordered_map>
 
 #include "solvers/ordering/orderings.hpp"
 
@@ -25,6 +26,23 @@ Cost cost_of(double weight) {
 int rounded_exponent(Cost cost) {
   return static_cast<int>((cost + (1 << (fraction_bits - 1))) >> fraction_bits);
 }
+
+template <class Item>
+using LeastFirst = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
+
+// Many searches may lead through a dense row, and passing over it in each would take quadratic
+// time. So a row of more entries than this hands them out one by one, the nearest first.
+constexpr LocalIndex longest_scanned_row = 512;
+
+// An entry of such a row, with its column as last seen. Its first two members only ever rise.
+struct Offer {
+  Cost price;  // its cost less the column's potential
+  bool is_taken;
+  LocalIndex column;
+  Cost cost;
+
+  auto operator<=>(const Offer&) const = default;
+};
 
 // The potentials keep every slack, cost - row's - column's, at 0 or more, and at 0 where matched.
 class Assignment {
@@ -98,33 +116,78 @@ class Assignment {
     }
   }
 
-  // Dijkstra's search for the nearest free column, through matched rows.
-  LocalIndex nearest_free_column(LocalIndex start) {
-    using Candidate = std::pair<Cost, LocalIndex>;
-    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
+  Offer offer_of(LocalIndex column, Cost cost) const {
+    return {cost - column_potential[column], row_of_[column] != unmatched, column, cost};
+  }
+
+  // A long row's entries that this search has not used, with a first that is up to date.
+  LeastFirst<Offer>& offers_of(LocalIndex row) {
+    const auto [place, is_new] = offers_.try_emplace(row);
+    LeastFirst<Offer>& offers = place->second;
+    if (is_new) {
+      for_each_slack(row, [&](LocalIndex j, Cost slack) {
+        offers.push(offer_of(j, slack + row_potential[row] + column_potential[j]));
+      });
+    }
+    while (!offers.empty()) {
+      const Offer now = offer_of(offers.top().column, offers.top().cost);
+      if (now == offers.top()) break;
+      offers.pop();
+      offers.push(now);
+    }
+    return offers;
+  }
+
+  // The state of one search for the nearest free column.
+  struct Search {
+    // A distance and a column, or the row count plus a long row that has more to hand out.
+    LeastFirst<std::pair<Cost, LocalIndex>> queue;
+    std::vector<std::pair<LocalIndex, Offer>> used_offers;
     LocalIndex nearest = unmatched;
     Cost bound = unreached;
-    const auto reach_from = [&](LocalIndex row, Cost so_far) {
-      for_each_slack(row, [&](LocalIndex j, Cost slack) {
-        const Cost distance = so_far + slack;
-        if (settled_[j] || distance >= std::min(bound, distance_[j])) return;
-        if (distance_[j] == unreached) touched_.push_back(j);
-        distance_[j] = distance;
-        reached_from_[j] = row;
-        if (row_of_[j] != unmatched) return queue.emplace(distance, j);
-        nearest = j;
-        bound = distance;
-      });
-    };
-    reach_from(start, 0);
-    while (!queue.empty() && queue.top().first < bound) {
-      const LocalIndex column = queue.top().second;
-      queue.pop();
-      if (settled_[column]) continue;
-      settled_[column] = true;
-      reach_from(row_of_[column], distance_[column]);
+  };
+
+  void reach(Search& search, LocalIndex row, LocalIndex column, Cost distance) {
+    if (settled_[column] || distance >= std::min(search.bound, distance_[column])) return;
+    if (distance_[column] == unreached) touched_.push_back(column);
+    distance_[column] = distance;
+    reached_from_[column] = row;
+    if (row_of_[column] != unmatched) return search.queue.emplace(distance, column);
+    search.nearest = column;
+    search.bound = distance;
+  }
+
+  void reach_from(Search& search, LocalIndex row) {
+    const Cost so_far = column_of[row] == unmatched ? 0 : distance_[column_of[row]];
+    if (a_.length(row) <= longest_scanned_row) {
+      for_each_slack(row, [&](LocalIndex j, Cost slack) { reach(search, row, j, so_far + slack); });
+      return;
     }
-    return nearest;
+    LeastFirst<Offer>& offers = offers_of(row);
+    if (offers.empty()) return;
+    const Offer offer = search.used_offers.emplace_back(row, offers.top()).second;
+    offers.pop();
+    const Cost distance = so_far + offer.price - row_potential[row];
+    reach(search, row, offer.column, distance);
+    search.queue.emplace(distance, a_.rows() + row);
+  }
+
+  // Dijkstra's search, through matched rows.
+  LocalIndex nearest_free_column(LocalIndex start) {
+    Search search;
+    reach_from(search, start);
+    while (!search.queue.empty() && search.queue.top().first < search.bound) {
+      const LocalIndex next = search.queue.top().second;
+      search.queue.pop();
+      if (next >= a_.rows()) {
+        reach_from(search, next - a_.rows());
+      } else if (!settled_[next]) {
+        settled_[next] = true;
+        reach_from(search, row_of_[next]);
+      }
+    }
+    for (const auto& [row, offer] : search.used_offers) offers_.at(row).push(offer);
+    return search.nearest;
   }
 
   void augment(LocalIndex start) {
@@ -156,6 +219,7 @@ class Assignment {
   std::vector<LocalIndex> reached_from_;
   std::vector<bool> settled_;
   std::vector<LocalIndex> touched_;
+  std::unordered_map<LocalIndex, LeastFirst<Offer>> offers_;
 };
 
 }  // namespace

@@ -3,11 +3,13 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <set>
 
 #include "solvers/backend/vectors.hpp"
 #include "solvers/cpu/cpu_device.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/ordering/orderings.hpp"
+#include "solvers/sparse/properties.hpp"
 #include "solvers/strategy.hpp"
 #include "tests/support/eigen_answers.hpp"
 #include "tests/support/mpi_main.hpp"
@@ -97,6 +99,48 @@ TEST(Ic0, EqualsIlu0OnAHermitianMatrix) {
   EXPECT_LT(relative_difference(applied(a, {Kind::ic0}, r), textbook_ilu_solve(a, 0, r)), 1e-14);
 }
 
+// A Hermitian chain, of which some rows and columns are dense but for a few gaps. The dense rows
+// are searched, where others are passed over.
+WholeMatrix with_dense_rows(GlobalIndex n, std::initializer_list<GlobalIndex> dense_rows) {
+  const WholeVector values = random_vectors(recipe, n, 1)[0];
+  WholeMatrix a{n, std::vector<std::map<GlobalIndex, Number>>(n)};
+  const auto tie = [&](GlobalIndex i, GlobalIndex j) {
+    a.rows[i][j] = values[(i + 3 * j) % n];
+    a.rows[j][i] = std::conj(a.rows[i][j]);
+  };
+  for (GlobalIndex i = 1; i < n; ++i) tie(i, i - 1);
+  for (const GlobalIndex dense : dense_rows) {
+    for (GlobalIndex i = 0; i < n; ++i) {
+      if (i % 11 != 5) tie(i, dense);
+    }
+  }
+  for (GlobalIndex i = 0; i < n; ++i) a.rows[i][i] = 2.0 * std::ssize(a.rows[i]) + 2;
+  return a;
+}
+
+TEST(Ilu0AndIc0, MatchTheTextbookWithDenseRows) {
+  const WholeMatrix a = with_dense_rows(400, {0, 230, 290, 399});
+  const WholeVector r = random_vectors(recipe, 400, 1)[0];
+  const WholeVector expected = textbook_ilu_solve(a, 0, r);
+  for (const Kind kind : {Kind::ilu0, Kind::ic0}) {
+    EXPECT_LT(relative_difference(applied(a, {kind}, r), expected), 1e-14);
+  }
+}
+
+TEST(Ilut, TakesTheLargestEntriesOfADenseRow) {
+  // Rows 1 to 9 need row 0, whose only entries of any size are its last three.
+  constexpr GlobalIndex n = 2000;
+  WholeMatrix a{n, std::vector<std::map<GlobalIndex, Number>>(n)};
+  for (GlobalIndex i = 0; i < n; ++i) {
+    a.rows[0][i] = i < n - 3 ? 0x1p-50 : 1;
+    if (i < 10) a.rows[i][0] = 1;
+    a.rows[i][i] = 4;
+  }
+  const WholeVector r = random_vectors(recipe, n, 1)[0];
+  const WholeVector z = applied(a, {.kind = Kind::ilut, .drop = 0}, r);
+  EXPECT_LT(relative_difference(eigen_product(a, z), r), 1e-12);
+}
+
 TEST(Ilut, IsExactWithNothingDroppedUnderEachOrdering) {
   WholeMatrix a = random_dominant(recipe, 140);
   const WholeVector r = random_vectors(recipe, 140, 1)[0];
@@ -159,6 +203,19 @@ TEST(Multicolor, GivesAGridTwoUncoupledHalves) {
   });
 }
 
+// Twenty hubs of 100 leaves each, in a ring.
+TEST(MinimumDegree, PutsHubsLast) {
+  constexpr GlobalIndex n = 2020;
+  const auto is_hub = [](GlobalIndex i) { return i % 101 == 50; };
+  WholeMatrix a{n, std::vector<std::map<GlobalIndex, Number>>(n)};
+  for (GlobalIndex i = 0; i < n; ++i) a.rows[i][is_hub(i) ? (i + 101) % n : i - i % 101 + 50] = 1;
+  Log log;
+  const Renumbering order =
+      minimum_degree_ordering(alone(), own_part<double>(alone(), a, Spread::even), log);
+  for (GlobalIndex i = 0; i < n; ++i) EXPECT_EQ(order.numbers[i] >= 2000, is_hub(i)) << i;
+  EXPECT_EQ(std::set(order.numbers.begin(), order.numbers.end()).size(), n);
+}
+
 // With powers of two, the matching's logarithms are exact.
 TEST(Matching, FindsTheLargestDiagonalProductOfAllPermutations) {
   constexpr int n = 6;
@@ -187,6 +244,30 @@ TEST(Matching, FindsTheLargestDiagonalProductOfAllPermutations) {
     const Weights scaled = renumbered(alone(), a, matching.rows, matching.columns);
     EXPECT_EQ(*std::ranges::max_element(scaled.local.values), 1);
   }
+}
+
+// If the scaled matrix has ones on the diagonal and nothing larger, no permutation does better.
+TEST(Matching, IsOptimalWithDenseRows) {
+  constexpr GlobalIndex n = 700;
+  const auto chance = random_vectors({}, n, 12);
+  const auto weight = [&](int k, GlobalIndex i) {
+    return std::ldexp(1, static_cast<int>(20 * chance[k][i].real()));
+  };
+  WholeMatrix whole{n, std::vector<std::map<GlobalIndex, Number>>(n)};
+  for (GlobalIndex i = 0; i < n; ++i) {
+    whole.rows[i][(i + 1) % n] = weight(10, i);
+    whole.rows[i][i * 3 % n] = weight(11, i);
+    for (int k = 0; k < 5; ++k) {
+      whole.rows[150 * k][i] = weight(k, i);
+      whole.rows[i][150 * k] = weight(5 + k, i);
+    }
+  }
+  Log log;
+  const Weights a = own_part<double>(alone(), whole, Spread::even);
+  const TwoSided matching = weighted_matching(alone(), a, log);
+  const Weights scaled = renumbered(alone(), a, matching.rows, matching.columns);
+  EXPECT_EQ(std::ranges::max(scaled.local.values), 1);
+  EXPECT_EQ(std::ranges::count(diagonal_of(scaled), 1.0), n);
 }
 
 }  // namespace
