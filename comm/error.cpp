@@ -1,7 +1,9 @@
 #include "comm/error.hpp"
 
+#include <cerrno>
 #include <cstdio>
 #include <new>
+#include <system_error>
 
 namespace echelon {
 namespace {
@@ -10,7 +12,36 @@ Error out_of_memory() {
   return machine_error("out of memory\n  use more nodes, or ask for more memory for each rank");
 }
 
+// The standard library gives no more than this number when a thread cannot start.
+Error refused_by_system(const std::system_error& error) {
+  if (error.code() == std::errc::resource_unavailable_try_again) {
+    return machine_error(
+        "cannot start a thread: {}\n"
+        "  raise the limit on memory or on processes (`ulimit -v`, `ulimit -u`)",
+        error.what());
+  }
+  return machine_error("the system failed: {}\n  try again", error.what());
+}
+
 }  // namespace
+
+ExitCode exit_code_for(int error_number) {
+  switch (error_number) {
+    case EACCES:
+    case EEXIST:
+    case EINVAL:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOENT:
+    case ENOTDIR:
+    case EPERM:
+    case EROFS:
+      return ExitCode::bad_input;
+    default:
+      return ExitCode::machine;
+  }
+}
 
 Error Error::at(std::string_view place) const {
   return {code_, fmt::format("{}: {}", place, what()), shared_};
@@ -25,6 +56,8 @@ Error current_error() {
     return out_of_memory();
   } catch (const std::length_error&) {
     return out_of_memory();
+  } catch (const std::system_error& error) {
+    return refused_by_system(error);
   } catch (const std::exception& error) {
     return {ExitCode::bug, fmt::format("a bug in Echelon, please report it: {}", error.what())};
   } catch (...) {

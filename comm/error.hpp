@@ -52,6 +52,10 @@ Error machine_error(fmt::format_string<Args...> text, Args&&... args) {
   return {ExitCode::machine, fmt::format(text, std::forward<Args>(args)...)};
 }
 
+// For a failed system call: bad input if another name or other permissions would cure it, and
+// otherwise the machine's fault.
+ExitCode exit_code_for(int error_number);
+
 // Whatever exception is being handled, as an Error. Call it only inside a catch block.
 Error current_error();
 

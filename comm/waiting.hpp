@@ -19,6 +19,7 @@ class Waiting {
 
   // Since the program started. Not for use inside a wait.
   static double seconds() { return std::chrono::duration<double>(total_).count(); }
+  static bool under_way() { return depth_ > 0; }
 
  private:
   using Clock = std::chrono::steady_clock;

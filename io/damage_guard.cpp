@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "comm/error.hpp"
+#include "comm/waiting.hpp"
 
 namespace echelon {
 namespace {
@@ -28,8 +29,25 @@ std::string message(const std::filesystem::path& file, std::string_view library,
 
 }  // namespace
 
-void DamageGuard::end_process(int signal) {
+// UCX aborts when a link fails, inside an MPI call or on a thread of its own, and a launcher or a
+// user may send these signals too.
+bool DamageGuard::is_to_blame(int signal, const siginfo_t& details) const {
+  if (signal == SIGVTALRM) return true;
+  const bool sent = details.si_code <= 0 && details.si_pid != ::getpid();
+  return !sent && ::pthread_equal(::pthread_self(), reader_) != 0 && !Waiting::under_way();
+}
+
+void DamageGuard::end_process(int signal, siginfo_t* details, void* /*context*/) {
   const DamageGuard* guard = active.load();
+  if (guard == nullptr || !guard->is_to_blame(signal, *details)) {
+    // The signal goes to whoever had it before, once this returns. A fault comes again by itself.
+    if (guard != nullptr) {
+      const auto k = std::ranges::find(signals, signal) - signals.begin();
+      ::sigaction(signal, &guard->old_actions_[k], nullptr);
+    }
+    if (details->si_code <= 0) ::raise(signal);
+    return;
+  }
   if (!guard->first_) ::sleep(3);
   const std::string& text = signal == SIGVTALRM ? guard->stalled_ : guard->crashed_;
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, text.data(), text.size());
@@ -58,8 +76,8 @@ DamageGuard::DamageGuard(const std::filesystem::path& file, std::string_view lib
   stack.ss_size = stack_.size();
   ::sigaltstack(&stack, &old_stack_);
   struct sigaction action {};
-  action.sa_handler = end_process;
-  action.sa_flags = SA_ONSTACK;
+  action.sa_sigaction = end_process;
+  action.sa_flags = SA_ONSTACK | SA_SIGINFO;
   for (std::size_t k = 0; k < signals.size(); ++k)
     ::sigaction(signals[k], &action, &old_actions_[k]);
 }

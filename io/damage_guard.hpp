@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <csignal>
 #include <cstdint>
@@ -13,8 +15,8 @@
 // exit 2.
 namespace echelon {
 
-// While it lives, a crash of this process is blamed on the file. Main thread only, and only around
-// reading: the process ends at once, and nothing is cleaned up.
+// While it lives, a crash of this thread outside MPI is blamed on the file. Main thread only, and
+// only around reading: the process ends at once, and nothing is cleaned up.
 class DamageGuard {
  public:
   // All ranks but the first wait before they speak, so that the job's end usually silences them.
@@ -26,11 +28,13 @@ class DamageGuard {
  private:
   friend class StallLimit;
   static constexpr std::array signals{SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGILL, SIGVTALRM};
-  static void end_process(int signal);
+  static void end_process(int signal, siginfo_t* details, void* context);
+  bool is_to_blame(int signal, const siginfo_t& details) const;
 
   std::string crashed_;
   std::string stalled_;
   bool first_;
+  pthread_t reader_ = ::pthread_self();
   std::int64_t file_bytes_ = 0;
   const DamageGuard* outer_;
   std::vector<char> stack_;  // for the handler, as the crash may be a stack overflow

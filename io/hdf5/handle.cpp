@@ -1,7 +1,9 @@
 #include "io/hdf5/handle.hpp"
 
+#include <cstdlib>
 #include <span>
 #include <string>
+#include <system_error>
 
 #include "comm/error.hpp"
 #include "io/hdf5/lzf.hpp"
@@ -50,6 +52,15 @@ void fail(std::string_view action) {
     return herr_t{0};
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
+  // The library keeps the error number only in its text.
+  constexpr std::string_view marker = ", errno = ";
+  if (const std::size_t place = cause.rfind(marker); place != std::string::npos) {
+    const int number = std::atoi(cause.c_str() + place + marker.size());
+    throw FailedSystemCall(
+        exit_code_for(number),
+        fmt::format("cannot {}: {}\n  see that every rank can read it, and try again", action,
+                    std::generic_category().message(number)));
+  }
   throw bad_input("cannot {} (HDF5 says: {})\n  if the file is damaged or cut short, make it again",
                   action, cause.substr(0, cause.find('\n')));
 }

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "comm/error.hpp"
+
 // A thin layer over HDF5. Files are opened by each rank for itself, so nothing here communicates
 // unless it says so. Only the main thread may call it.
 namespace echelon::hdf5 {
@@ -13,7 +15,13 @@ namespace echelon::hdf5 {
 // in HDF5.
 void start();
 
-// Throws bad input: "cannot <action>", with the library's own cause.
+// A system call of the library's failed, which says nothing of the file's content.
+class FailedSystemCall : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws that, or else bad input: "cannot <action>", with the library's own cause.
 [[noreturn]] void fail(std::string_view action);
 
 // The result of an HDF5 call, unless it is negative.
