@@ -59,17 +59,23 @@ int write_all(WriteEngine& engine, int descriptor, std::span<const Write> writes
 int write_durably(WriteEngine& engine, const std::filesystem::path& file,
                   std::span<const Write> writes) {
   if (writes.empty()) return 0;
-  for (const int mode : {O_DIRECT, 0}) {
+  // Neither mode lets an NFS client widen a write over what another node has written.
+  int mode = O_DIRECT;
+  while (true) {
     Descriptor descriptor(file, O_WRONLY | mode);
     const int error = descriptor.is_open() ? write_all(engine, descriptor.number(), writes) : errno;
+    // A failed fsync is final: a second one may succeed though the data is lost.
+    if (error == 0) return ::fsync(descriptor.number()) == 0 && descriptor.close() ? 0 : errno;
     // A file system refuses direct writes at the open or at the first of them. The kernel may also
     // refuse them from memory that a driver has mapped.
-    if (error == EINVAL || (error == EFAULT && mode == O_DIRECT)) continue;
-    if (error != 0) return error;
-    // A failed fsync is final: a second one may succeed though the data is lost.
-    return ::fsync(descriptor.number()) == 0 && descriptor.close() ? 0 : errno;
+    if (mode == O_DIRECT && (error == EINVAL || error == EFAULT || error == EOPNOTSUPP)) {
+      mode = O_DSYNC;
+    } else if (descriptor.is_open() && engine.give_way(error)) {
+      mode = O_DIRECT;
+    } else {
+      return error;
+    }
   }
-  return EINVAL;
 }
 
 }  // namespace echelon

@@ -33,6 +33,8 @@ class WriteEngine {
   virtual int submit(int descriptor, const Write& write, int ticket) = 0;
   // Waits for any one write.
   virtual Completion reap() = 0;
+  // After writes have failed so, and all are reaped: whether there is now another way to try them.
+  virtual bool give_way(int /*error_number*/) { return false; }
 };
 
 // Each throws a machine error that says why, if this build or this system lacks the engine.
@@ -48,5 +50,22 @@ struct ChosenEngine {
 
 // `automatic` takes the first of io_uring, aio and threads that works.
 ChosenEngine open_engine(EngineKind kind);
+
+// The chosen engine until a file system refuses its writes, and then the next that works.
+class EngineChain final : public WriteEngine {
+ public:
+  explicit EngineChain(EngineKind kind) : current_(open_engine(kind)) {}
+
+  int submit(int descriptor, const Write& write, int ticket) override {
+    return current_.engine->submit(descriptor, write, ticket);
+  }
+  Completion reap() override { return current_.engine->reap(); }
+  bool give_way(int error_number) override;
+
+  const ChosenEngine& current() const { return current_; }
+
+ private:
+  ChosenEngine current_;
+};
 
 }  // namespace echelon
