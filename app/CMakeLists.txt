@@ -30,8 +30,10 @@ add_library(echelon_app STATIC
   run/checkpoints.cpp
   run/inputs.cpp
   run/interruptions.cpp
+  run/later_files.cpp
   run/measure.cpp
   run/operations.cpp
+  run/output_claim.cpp
   run/outputs.cpp
   run/placement.cpp
   run/problem.cpp

@@ -6,7 +6,8 @@
 
 #include "app/check/memory.hpp"
 #include "app/check/step_check.hpp"
-#include "app/run/outputs.hpp"
+#include "app/run/output_claim.hpp"
+#include "app/run/sequence.hpp"
 #include "app/run/summary.hpp"
 #include "app/text.hpp"
 #include "comm/layout_limit.hpp"

@@ -6,7 +6,9 @@
 namespace echelon {
 
 void convert_command(const Communicator& comm, const ConvertArguments& arguments, Log& log) {
-  comm.agree([&] { check_not_input(arguments.output, arguments.input); });
+  comm.agree([&] {
+    if (comm.is_root()) check_not_input(arguments.output, arguments.input);
+  });
   check_output(comm, arguments.output);
   const FileContent content = read_content(comm, {arguments.input, arguments.path}, log);
   if (output_is_terminal()) log.status("writing");

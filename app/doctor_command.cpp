@@ -16,6 +16,7 @@ void doctor_command(const Communicator& comm, const DoctorArguments& arguments,
   std::ranges::copy(of_ucx.complaints, std::back_inserter(findings.complaints));
   doctor::examine_hdf5(findings);
   doctor::examine_async_io(arguments.directory, findings);
+  doctor::examine_sharing(comm, arguments.directory, findings);
   const std::optional<GpuCard> card = doctor::examine_cuda(comm, findings);
   doctor::examine_cusparse(findings);
   doctor::examine_nccl(findings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/launch.hpp"
+#include "app/run/later_files.hpp"
 #include "app/run/outputs.hpp"
 #include "app/run/summary.hpp"
 #include "comm/terminal.hpp"
@@ -14,36 +15,59 @@
 namespace echelon {
 namespace {
 
-void save_results(const RunContext& run, const Results& results, Report& report) {
+void save_results(const RunContext& run, const Results& results, OutputClaim& claim,
+                  Report& report) {
   run.progress.phase("writing");
   Stopwatch watch;
-  const std::optional<std::int64_t> bytes = write_results(run, results);
-  if (!bytes) return;
-  report.output = run.settings.outputs.result;
+  const std::optional<WrittenResults> written = write_results(run, results, claim);
+  if (!written) return;
+  report.output = written->file;
   StepReport& last = report.steps.back();
   last.seconds.write = watch.lap(run.comm, last.loads.write);
-  last.loads.write.bytes = *bytes;
+  last.loads.write.bytes = written->bytes;
 }
 
-// After a step has failed, whose error matters more than any here.
-void save_finished_steps(const RunContext& run, const Results& results, Report& report) {
+// After a step has failed, whose error matters more than any here. Returns it, with where they are.
+Error save_finished_steps(const RunContext& run, const Results& results, OutputClaim& claim,
+                          const Error& failure, Report& report) {
   try {
-    save_results(run, results, report);
+    save_results(run, results, claim, report);
   } catch (...) {
     run.log.warn(fmt::format("the finished steps' results were not saved: {}",
                              run.comm.share(current_error()).what()));
   }
+  if (report.output.empty()) return failure;
+  return {failure.code(),
+          fmt::format("{}\n  the results of the named steps before it are in {}", failure.what(),
+                      report.output.string()),
+          true};
 }
 
-void run_case(const Communicator& comm, const Case& settings,
+// Of a run whose results have been written.
+void throw_unless_succeeded(const Case& settings, const Results& results, const Report& report) {
+  if (const std::optional<SolveReport>& solve = report.steps.back().solve;
+      solve && results.unconverged) {
+    throw in_step(numerical_error("{}\n  the best iterate is at /unconverged in {}",
+                                  solve->outcome.message, report.output.string()),
+                  settings, results.finished.size());
+  }
+  if (report.output == settings.outputs.result) return;
+  throw bad_input(
+      "{}: another job has written this file since this one began, so this result is in {}\n"
+      "  give each job its own `output` or --output-dir",
+      settings.outputs.result.string(), report.output.string());
+}
+
+void run_case(const Communicator& comm, const Case& settings, OutputClaim& claim,
               StopRequests::Clock::time_point launch, Log& log, Report& report) {
   report.precision = settings.precision;
-  Interruptions interruptions(comm, settings, launch, report, log);
+  Interruptions interruptions(comm, settings, claim, launch, report, log);
   interruptions.allow_abrupt_end("during set-up");
   const std::unique_ptr<Device> device = open_device(comm, settings.backend, log);
   report.device = device->info();
   print_run_header(log, device->info(), comm.size());
   log_launch(settings.ucx, comm.size(), log);
+  check_later_files(comm, settings);
   ProgressDisplay progress(log, log.prints() && output_is_terminal());
   Results results;
   std::unique_ptr<Checkpoints> checkpoints;
@@ -59,39 +83,44 @@ void run_case(const Communicator& comm, const Case& settings,
   } catch (...) {
     const Error error = comm.share(current_error());
     interruptions.forbid_abrupt_end();
-    if (error.code() != ExitCode::stopped) save_finished_steps(run, results, report);
-    throw Error(error);
+    if (error.code() == ExitCode::stopped) throw checkpoints ? checkpoints->stop(error) : error;
+    // After a fault of the machine, the device may be of no more use.
+    if (checkpoints && error.code() != ExitCode::machine) checkpoints->save_finished_steps();
+    throw save_finished_steps(run, results, claim, error, report);
   }
-  save_results(run, results, report);
-  if (const std::optional<SolveReport>& solve = report.steps.back().solve;
-      solve && results.unconverged) {
-    throw in_step(numerical_error("{}\n  the best iterate is at /unconverged in {}",
-                                  solve->outcome.message, report.output.string()),
-                  settings, results.finished.size());
-  }
+  if (checkpoints && results.unconverged) checkpoints->save_finished_steps();
+  save_results(run, results, claim, report);
+  throw_unless_succeeded(settings, results, report);
 }
 
 // Returns the file, or nothing if it could not be written. That fails a run that had succeeded.
-std::filesystem::path save_report(const std::filesystem::path& file, Report& report, Log& log) {
-  report.notices = log.notices();
+std::filesystem::path save_report(OutputClaim& claim, const OutputFiles& outputs, Report& report,
+                                  Log& log) {
   try {
-    check_writable(file);
+    if (!claim.may_report(outputs)) return {};
+    std::filesystem::path file = claim.report_file();
+    if (file != outputs.report) {
+      log.warn(fmt::format("another job has written {}, so this report is {}",
+                           outputs.report.string(), file.string()));
+    }
+    report.notices = log.notices();
     write_whole_file(file, to_json(report));
     return file;
   } catch (const Error& error) {
     if (!report.failure) throw;
     log.warn(fmt::format("no report was written: {}", error.what()));
-    warn_if_stale(log, file);
+    warn_if_stale(log, outputs.report);
     return {};
   }
 }
 
 // On rank 0 only.
-void conclude(const LoadedCase& loaded, bool outputs_checked, Report& report, Log& log) {
+void conclude(const LoadedCase& loaded, OutputClaim& claim, Report& report, Log& log) {
   if (!report.steps.empty()) print_step_summary(log, report.steps.back());
   std::error_code unknown;
-  if (!outputs_checked && !std::filesystem::is_regular_file(loaded.request.file, unknown)) return;
   const auto* settings = std::get_if<Case>(&loaded.content);
+  if (settings == nullptr && !std::filesystem::is_regular_file(loaded.request.file, unknown))
+    return;
   const OutputFiles outputs =
       settings != nullptr ? settings->outputs : intended_outputs(loaded.request);
   std::vector<std::filesystem::path> inputs{loaded.request.file};
@@ -99,9 +128,8 @@ void conclude(const LoadedCase& loaded, bool outputs_checked, Report& report, Lo
   const bool names_an_input = std::ranges::any_of(inputs, [&](const auto& input) {
     return std::filesystem::equivalent(input, outputs.result, unknown);
   });
-  if (report.output.empty() && !names_an_input) warn_if_stale(log, outputs.result);
-  const bool safe = outputs_checked || can_take_report(outputs);
-  print_verdict(log, report, safe ? save_report(outputs.report, report, log) : "");
+  if (report.output != outputs.result && !names_an_input) warn_if_stale(log, outputs.result);
+  print_verdict(log, report, save_report(claim, outputs, report, log));
 }
 
 }  // namespace
@@ -138,19 +166,18 @@ const Case& agreed_case(const Communicator& comm, const LoadedCase& loaded) {
 
 void run_command(const Communicator& comm, const LoadedCase& loaded, Log& log) {
   Report report{.ranks = comm.size()};
-  bool outputs_checked = false;
+  OutputClaim claim;
   try {
     const Case& settings = agreed_case(comm, loaded);
-    check_outputs(comm, loaded.request.file, settings);
-    outputs_checked = true;
-    run_case(comm, settings, loaded.launch, log, report);
+    claim.take(comm, loaded.request.file, settings);
+    run_case(comm, settings, claim, loaded.launch, log, report);
   } catch (...) {
     log.status({});
     report.failure = comm.share(current_error());
   }
   report.peak_memory_bytes = peak_memory_bytes(comm);
   comm.agree([&] {
-    if (comm.is_root()) conclude(loaded, outputs_checked, report, log);
+    if (comm.is_root()) conclude(loaded, claim, report, log);
   });
   if (report.failure) throw Error(*report.failure);
 }

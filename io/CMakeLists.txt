@@ -23,6 +23,7 @@ add_library(echelon_io STATIC
   checkpoint/writer.cpp
   checksum.cpp
   damage_guard.cpp
+  file_lock.cpp
   formats/archive.cpp
   formats/binsparse.cpp
   formats/binsparse_descriptor.cpp

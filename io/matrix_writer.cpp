@@ -2,7 +2,7 @@
 #include "io/formats/fields.hpp"
 #include "io/formats/matrix_market_writer.hpp"
 #include "io/matrix_file.hpp"
-#include "io/whole_file.hpp"
+#include "io/shared_file.hpp"
 #include "solvers/sparse/assemble.hpp"
 
 namespace echelon {
@@ -64,10 +64,8 @@ auto visit_content(const FileContent& content, Visit visit) {
 }  // namespace
 
 void check_output(const Communicator& comm, const std::filesystem::path& file) {
-  comm.agree([&] {
-    format_of(file);
-    if (comm.is_root()) check_writable(file);
-  });
+  format_of(file);
+  check_writable(comm, file);
 }
 
 void write_content(const Communicator& comm, const std::filesystem::path& file,

@@ -40,6 +40,12 @@ class ResultWriter {
   std::unique_ptr<Parts> parts_;
 };
 
+// What would be lost with a file. One that may hold a /result but cannot be read counts as a
+// result.
+enum class Holding { nothing, partial_result, result, something_else };
+// It does not communicate.
+Holding holding_of(const std::filesystem::path& file);
+
 struct ResultIndex {
   std::optional<RunRecord> record;  // absent from a file that no run wrote
   // The answer first (/result, else /unconverged, else the file's only array), then the steps'.

@@ -43,6 +43,25 @@ ResultIndex index_of(const std::filesystem::path& file) {
 
 }  // namespace
 
+Holding holding_of(const std::filesystem::path& file) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(file, error);
+  if (status.type() == std::filesystem::file_type::not_found) return Holding::nothing;
+  if (error) return Holding::result;
+  if (!std::filesystem::is_regular_file(status)) return Holding::something_else;
+  const DamageGuard guard(file, "HDF5");
+  const StallLimit limit;
+  try {
+    const hdf5::Object root = hdf5::Object::root_of(file);
+    if (root.has_child("result")) return Holding::result;
+    return is_result_file(root) ? Holding::partial_result : Holding::something_else;
+  } catch (const hdf5::FailedSystemCall&) {
+    return Holding::result;
+  } catch (const Error&) {
+    return hdf5::is_hdf5_file(file) ? Holding::result : Holding::something_else;
+  }
+}
+
 ResultIndex read_result_index(const Communicator& comm, const std::filesystem::path& file) {
   const DamageGuard guard(file, "HDF5", comm.is_root());
   ResultIndex index;

@@ -46,11 +46,7 @@ struct ResultWriter::Parts {
 
 // Nothing is on disk before commit, so even a job that is killed leaves nothing behind.
 ResultWriter::ResultWriter(const Communicator& comm, const std::filesystem::path& file)
-    : parts_(std::make_unique<Parts>(Parts{comm, file})) {
-  comm.agree([&] {
-    if (comm.is_root()) check_writable(file);
-  });
-}
+    : parts_(std::make_unique<Parts>(Parts{comm, file})) {}
 
 ResultWriter::~ResultWriter() = default;
 

@@ -5,15 +5,16 @@ namespace echelon {
 SharedFile::SharedFile(const Communicator& comm, const std::filesystem::path& file,
                        std::string_view prefix)
     : comm_(comm) {
+  const Writers writers = comm.size() > 1 ? Writers::several : Writers::one;
   std::string temporary;
   comm.agree([&] {
     if (!comm.is_root()) return;
-    local_ = std::make_unique<PartialFile>(file, PartialFile::Prefix{prefix});
+    local_ = std::make_unique<PartialFile>(file, writers, prefix);
     temporary = local_->temporary().string();
   });
   comm.broadcast(temporary);
   comm.agree([&] {
-    if (!comm.is_root()) local_ = std::make_unique<PartialFile>(file, temporary);
+    if (!comm.is_root()) local_ = std::make_unique<PartialFile>(file, temporary, writers);
   });
 }
 
@@ -28,6 +29,10 @@ void SharedFile::commit() {
   comm_.agree([&] {
     if (comm_.is_root()) local_->publish();
   });
+}
+
+void check_writable(const Communicator& comm, const std::filesystem::path& file) {
+  const SharedFile trial(comm, file);
 }
 
 }  // namespace echelon

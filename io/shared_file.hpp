@@ -28,4 +28,8 @@ class SharedFile {
   std::int64_t appended_ = 0;
 };
 
+// Fails now, before the work is done, unless every rank could write the file later. Makes its
+// folder. Collective.
+void check_writable(const Communicator& comm, const std::filesystem::path& file);
+
 }  // namespace echelon

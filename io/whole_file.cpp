@@ -1,11 +1,13 @@
 #include "io/whole_file.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <optional>
 #include <random>
 #include <system_error>
 
@@ -19,35 +21,78 @@ namespace fs = std::filesystem;
 // Past `ulimit -f`, a write should fail like any other, not end the process.
 void survive_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
 
-void check_replaceable(const fs::path& file) {
-  std::error_code ignored;
-  const fs::file_status status = fs::status(file, ignored);
-  if (!file.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
+constexpr mode_t permission_bits = 0777;
+
+// What stands at the place that the file's name leads to, if anything does.
+std::optional<struct stat> replaced_file(const fs::path& file, const fs::path& target) {
+  struct stat facts {};
+  const bool found = ::stat(target.c_str(), &facts) == 0;
+  if (!found && errno != ENOENT) fail_to_write(file, errno);
+  if (!file.has_filename() || (found && !S_ISREG(facts.st_mode))) {
     throw bad_input("{}: cannot write: this is a folder or a device\n  give the name of a file",
                     file.string());
   }
+  return found ? std::optional(facts) : std::nullopt;
 }
 
-[[noreturn]] void fail_to_write(const fs::path& file, int error_number) {
-  const std::string what = fmt::format("{}: cannot write: {}", file.string(),
-                                       std::generic_category().message(error_number));
-  switch (error_number) {
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-      throw machine_error("{}\n  free some space, raise the limit, or write to another disk", what);
-    case EIO:
-    case ENOMEM:
-    case EMFILE:
-    case ENFILE:
-    case ESTALE:
-      throw machine_error("{}\n  try again, or write to another disk", what);
-    default:
-      throw bad_input("{}\n  choose a name in a folder that you may write to", what);
-  }
+fs::path replaceable_target(const fs::path& file) {
+  std::error_code error;
+  fs::path target = followed(file, error);
+  if (error) fail_to_write(file, error.value());
+  replaced_file(file, target);
+  return target;
 }
+
+// Not every user may give a file away, and not every file system has owners and modes.
+void pass_on_access(const struct stat& from, const fs::path& to) {
+  const bool same_group = ::chown(to.c_str(), from.st_uid, from.st_gid) == 0 ||
+                          ::chown(to.c_str(), static_cast<uid_t>(-1), from.st_gid) == 0;
+  // Another group gets no more than everybody had.
+  const mode_t withheld = same_group ? 0 : S_IRWXG & ~((from.st_mode & S_IRWXO) << 3U);
+  ::chmod(to.c_str(), from.st_mode & permission_bits & ~withheld);
+}
+
+int flags_for(Writers writers) { return O_WRONLY | (writers == Writers::several ? O_DSYNC : 0); }
 
 }  // namespace
+
+void fail_to_write(const fs::path& file, int error_number) {
+  const ExitCode code = exit_code_for(error_number);
+  std::string_view advice = "try again, or write to another disk";
+  if (code == ExitCode::bad_input) advice = "choose a name in a folder that you may write to";
+  if (error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG) {
+    advice = "free some space, raise the limit, or write to another disk";
+  }
+  throw Error(code, fmt::format("{}: cannot write: {}\n  {}", file.string(),
+                                std::generic_category().message(error_number), advice));
+}
+
+fs::path followed(const fs::path& file, std::error_code& error) {
+  constexpr int most_links = 40;
+  fs::path path = fs::absolute(file, error);
+  for (int links = 0; !error && links < most_links; ++links) {
+    path = fs::weakly_canonical(path, error);
+    // A link that is left leads to nothing yet.
+    fs::path head;
+    auto part = path.begin();
+    std::error_code absent;
+    while (part != path.end() && !fs::is_symlink(head / *part, absent)) head /= *part++;
+    if (error || part == path.end()) return path;
+    head /= fs::read_symlink(head / *part, error);
+    while (++part != path.end()) head /= *part;
+    path = head;
+  }
+  if (!error) error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  return {};
+}
+
+fs::path make_way_for(const fs::path& file) {
+  fs::path target = replaceable_target(file);
+  std::error_code error;
+  fs::create_directories(target.parent_path(), error);
+  if (error) fail_to_write(file, error.value());
+  return target;
+}
 
 bool is_partial_name(std::string_view name, std::string_view prefix) {
   constexpr std::size_t digits = 16;
@@ -56,33 +101,28 @@ bool is_partial_name(std::string_view name, std::string_view prefix) {
          name.substr(prefix.size() + digits) == ".partial";
 }
 
-PartialFile::PartialFile(fs::path file) : PartialFile(std::move(file), Prefix{partial_prefix}) {}
-
-PartialFile::PartialFile(fs::path file, Prefix prefix) : file_(std::move(file)) {
+PartialFile::PartialFile(fs::path file, Writers writers, std::string_view prefix)
+    : file_(std::move(file)), target_(make_way_for(file_)) {
   survive_size_limit();
-  check_replaceable(file_);
-  std::error_code error;
-  target_ = fs::absolute(file_, error);
-  if (!error) target_ = fs::weakly_canonical(target_, error);
-  if (!error) fs::create_directories(target_.parent_path(), error);
-  if (error) fail(error.value());
-
   std::random_device random;
-  temporary_ = target_.parent_path() /
-               fmt::format("{}{:08x}{:08x}.partial", prefix.text, random(), random());
-  descriptor_ = Descriptor(temporary_, O_WRONLY | O_CREAT | O_EXCL);
+  temporary_ =
+      target_.parent_path() / fmt::format("{}{:08x}{:08x}.partial", prefix, random(), random());
+  // A private file's successor is private from the start.
+  const std::optional<struct stat> old = replaced_file(file_, target_);
+  const mode_t mode = old ? (old->st_mode & permission_bits) | S_IRUSR | S_IWUSR : 0666;
+  descriptor_ = Descriptor(temporary_, flags_for(writers) | O_CREAT | O_EXCL, mode);
   if (!descriptor_.is_open()) fail(errno);
   remove_ = true;
 }
 
-PartialFile::PartialFile(fs::path file, fs::path temporary)
+PartialFile::PartialFile(fs::path file, fs::path temporary, Writers writers)
     : file_(std::move(file)), temporary_(std::move(temporary)) {
   survive_size_limit();
-  descriptor_ = Descriptor(temporary_, O_WRONLY);
+  descriptor_ = Descriptor(temporary_, flags_for(writers));
   if (descriptor_.is_open()) return;
   if (errno != ENOENT) fail(errno);
   throw bad_input("{}: not every rank sees this folder\n  write to a file system that nodes share",
-                  file_.string());
+                  temporary_.parent_path().string());
 }
 
 PartialFile::~PartialFile() {
@@ -115,6 +155,8 @@ void PartialFile::sync_and_close() {
 }
 
 bool PartialFile::publish() {
+  if (const std::optional<struct stat> old = replaced_file(file_, target_))
+    pass_on_access(*old, temporary_);
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
   remove_ = false;
   // The file is whole either way, and some file systems cannot sync a folder.
@@ -128,10 +170,8 @@ void PartialFile::fail(int error_number) const { fail_to_write(file_, error_numb
 void check_writable(const fs::path& file) { const PartialFile trial(file); }
 
 void check_permitted(const fs::path& file) {
-  check_replaceable(file);
+  fs::path folder = replaceable_target(file).parent_path();
   std::error_code error;
-  fs::path folder = fs::absolute(file, error);
-  if (!error) folder = fs::weakly_canonical(folder, error).parent_path();
   while (!error && !fs::exists(folder, error)) folder = folder.parent_path();
   if (error) fail_to_write(file, error.value());
   if (!fs::is_directory(folder, error)) fail_to_write(file, ENOTDIR);
@@ -141,8 +181,7 @@ void check_permitted(const fs::path& file) {
 void check_not_input(const fs::path& output, const fs::path& input) {
   // The name is tidied first, since "new/../input" leads nowhere until the folder is made.
   std::error_code ignored;
-  if (fs::equivalent(fs::weakly_canonical(fs::absolute(output, ignored), ignored), input,
-                     ignored)) {
+  if (fs::equivalent(followed(output, ignored), input, ignored)) {
     throw bad_input("{}: this would replace the input {}\n  give the output another name",
                     output.string(), input.string());
   }

@@ -5,11 +5,21 @@
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include <system_error>
 
 #include "io/descriptor.hpp"
 
-// Files that appear under their name only when whole and on disk. Nothing here communicates.
+// Files that appear under their name only when whole and on disk. Links are followed, and a file
+// that is replaced passes on its mode and its group. Nothing here communicates.
 namespace echelon {
+
+// The absolute name with every link followed, also one that leads to nothing yet.
+std::filesystem::path followed(const std::filesystem::path& file, std::error_code& error);
+// The same for a file that is to be written, whose folder it makes.
+std::filesystem::path make_way_for(const std::filesystem::path& file);
+
+// Throws the error for a write that failed so.
+[[noreturn]] void fail_to_write(const std::filesystem::path& file, int error_number);
 
 // Fails now, before the work is done, if the file could not be written later. Makes its folder.
 void check_writable(const std::filesystem::path& file);
@@ -26,17 +36,19 @@ constexpr std::string_view partial_prefix = ".echelon-";
 // Whether a PartialFile with this prefix could have this temporary name.
 bool is_partial_name(std::string_view name, std::string_view prefix);
 
+// An NFS client widens a cached write to its whole page, and so can erase what another node wrote
+// there. It leaves a synchronous write as it is, whatever its page size, so that is how several
+// processes write one file. Each write then waits for the disk, and should be long.
+enum class Writers { one, several };
+
 // A hidden file beside its final place. Errors speak of the final name.
 class PartialFile {
  public:
   // Makes the file, and removes it again unless it is published.
-  explicit PartialFile(std::filesystem::path file);
-  struct Prefix {
-    std::string_view text;
-  };
-  PartialFile(std::filesystem::path file, Prefix prefix);
-  // Opens the one that another process made.
-  PartialFile(std::filesystem::path file, std::filesystem::path temporary);
+  explicit PartialFile(std::filesystem::path file, Writers writers = Writers::one,
+                       std::string_view prefix = partial_prefix);
+  // Opens one that has been made.
+  PartialFile(std::filesystem::path file, std::filesystem::path temporary, Writers writers);
   ~PartialFile();
   PartialFile(const PartialFile&) = delete;
   PartialFile& operator=(const PartialFile&) = delete;

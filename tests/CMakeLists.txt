@@ -46,6 +46,8 @@ add_subdirectory(app)
 
 add_subdirectory(emulated_gpu)
 
+add_subdirectory(faults)
+
 add_subdirectory(end_to_end)
 
 add_subdirectory(source)

@@ -17,6 +17,9 @@ void examine_cpu(Findings& findings);
 void examine_mpi(const Communicator& comm, Findings& findings);
 void examine_hdf5(Findings& findings);
 void examine_async_io(const std::filesystem::path& directory, Findings& findings);
+// Whether all ranks see one folder, and one rank's lock in it. Adds to `async_io`. Collective.
+void examine_sharing(const Communicator& comm, const std::filesystem::path& directory,
+                     Findings& findings);
 // Returns the card that a run would give this rank. Collective.
 std::optional<GpuCard> examine_cuda(const Communicator& comm, Findings& findings);
 void examine_cusparse(Findings& findings);

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <fstream>
 #include <memory>
 
 #include "app/doctor/examinations.hpp"
 #include "comm/mpi_facts.hpp"
 #include "io/async/durable_write.hpp"
+#include "io/file_lock.hpp"
 #include "io/hdf5/library_facts.hpp"
 #include "io/whole_file.hpp"
 
@@ -35,6 +37,24 @@ void try_write(EngineKind kind, const std::filesystem::path& directory) {
   if (!std::ranges::equal(found, pages->bytes)) {
     throw machine_error("{}: what was written reads back differently", directory.string());
   }
+}
+
+// Rank 0 holds a lock, which every other rank that sees the file should find taken.
+void examine_locks(const Communicator& comm, const Descriptor& file, const std::string& folder,
+                   Findings& findings) {
+  const auto comes_out = [&](LockOutcome wanted) {
+    return lock_file(file, std::chrono::milliseconds(0)) == wanted;
+  };
+  const bool has_locks = comm.all(!comm.is_root() || comes_out(LockOutcome::held));
+  const bool holds =
+      has_locks && (comm.is_root() || !file.is_open() || comes_out(LockOutcome::busy));
+  findings.parts["async_io"]["locks"] = comm.all(holds);
+  if (holds) return;
+  findings.complaints.push_back(
+      {fmt::format("{}: {}, so a second job is not turned away", folder,
+                   has_locks ? "a lock of rank 0's does not hold here" : "there are no locks"),
+       "give each job its own --output-dir, or ask for a mount with locks (Lustre: `flock`; NFS: "
+       "neither `nolock` nor `local_lock`)"});
 }
 
 }  // namespace
@@ -78,6 +98,28 @@ void examine_async_io(const std::filesystem::path& directory, Findings& findings
                                 "it must exist, have room, and let you write",
                                 last_failure),
                   true);
+}
+
+void examine_sharing(const Communicator& comm, const std::filesystem::path& directory,
+                     Findings& findings) {
+  // Where rank 0 cannot write, examine_async_io has said so.
+  if (comm.any(comm.is_root() && !findings.parts["async_io"].contains("engine"))) return;
+  std::optional<PartialFile> made;
+  std::string name;
+  comm.agree([&] {
+    if (comm.is_root()) name = made.emplace(directory / "trial").temporary().string();
+  });
+  comm.broadcast(name);
+  const Descriptor file(name, O_RDWR);
+  const std::string cause = std::generic_category().message(errno);
+  const std::string folder = std::filesystem::path(name).parent_path().string();
+  findings.parts["async_io"]["shared"] = comm.all(file.is_open());
+  if (!file.is_open()) {
+    findings.complaints.push_back(
+        {fmt::format("{}: a file that rank 0 made is not seen here: {}", folder, cause),
+         "put outputs and checkpoints on a file system that all nodes share"});
+  }
+  examine_locks(comm, file, folder, findings);
 }
 
 }  // namespace echelon::doctor

@@ -70,9 +70,9 @@ Checkpoints::Checkpoints(Device& device, const Case& settings, const CheckpointO
       directory_(comm_, options.directory, log),
       header_{.resolved_case = resolved_case(settings), .echelon_version = version()},
       iterations_left_(options.stop_after.iterations) {
-  ChosenEngine chosen{};
-  comm_.agree([&] { chosen = open_engine(options.engine); });
-  engine_ = std::move(chosen.engine);
+  comm_.agree([&] { engine_ = std::make_unique<EngineChain>(options.engine); });
+  const ChosenEngine& chosen = engine_->current();
+  noted_engine_ = chosen.kind;
   writer_ = std::make_unique<CheckpointWriter>(device, *engine_);
   report_.engine = name_in(engine_names, chosen.kind);
   log.note(fmt::format("checkpoints go to {} through {}{}{}", options.directory.string(),
@@ -98,7 +98,8 @@ void Checkpoints::open_saved() {
                                                 saved_steps, settings_.steps.size())});
   }
   steps_to_skip_ = reusable_steps(*saved_, settings_);
-  header_.series = saved_->header().series;
+  steps_written_ = steps_to_skip_;
+  lineage_ = saved_->header();
   interruptions_.can_resume_from(saved_->file());
 }
 
@@ -110,7 +111,8 @@ void Checkpoints::begin_step(const Inputs& inputs) {
           .fingerprint;
   if (step.solver.preconditioner.scope == Scope::rank) header_.reproducible = false;
   if (settings_.partition == Partition::graph) header_.reproducible = false;
-  if (!saved_ && index == 0) header_.series = problem_series(now);
+  if (index == 0) header_.series = series_for(comm_, settings_, now);
+  follow_lineage(index);
   if (index > steps_to_skip_) saved_.reset();
   if (!saved_) return;
 
@@ -131,6 +133,22 @@ void Checkpoints::begin_step(const Inputs& inputs) {
     log_.note(fmt::format("resuming at iteration {} from {}", saved.iteration, file));
   }
   if (index > 0 || saved_solve() != nullptr) report_.resumed = saved_->file();
+}
+
+// The checkpoints that this run found may have another series only because files have been moved or
+// copied. They become its own once their steps have proved the same, unless the case differs in a
+// step that they had not reached.
+void Checkpoints::follow_lineage(std::size_t index) {
+  if (!lineage_ || index >= lineage_->steps.size()) return;
+  const bool same = problem_differences(lineage_->steps[index].fingerprint,
+                                        header_.steps[index].fingerprint, settings_.steps[index])
+                        .empty();
+  if (same && index + 1 < lineage_->steps.size()) return;
+  if (same &&
+      (index + 1 == settings_.steps.size() || lineage_->series.problem == header_.series.problem)) {
+    directory_.adopt(lineage_->series, header_.series);
+  }
+  lineage_.reset();
 }
 
 std::optional<AnyResult> Checkpoints::skip_step(StepReport& report) {
@@ -155,12 +173,37 @@ void Checkpoints::finish_step(StepReport& report) {
   if (const StopCause cause = interruptions_.requests().agree(); cause != StopCause::none) {
     ending =
         save_and_stop(cause, fmt::format("after steps[{}]", finished_.size() - 1), {}, {}, false);
-  } else {
-    start_saving({}, {}, false);
-    finish_saving();
+  } else if (steps_are_worth_saving()) {
+    save_finished_steps();
   }
   report.seconds.checkpoint_stall += watch.lap(comm_);
   if (ending) throw Error(*ending);
+}
+
+// A checkpoint holds all steps so far, so one after each would cost the square of their number.
+// Either of these bounds keeps the cost in proportion to the work.
+bool Checkpoints::steps_are_worth_saving() const {
+  constexpr int ratio = 4;
+  const std::size_t finished = finished_.size();
+  if (ratio * (finished - steps_written_) > steps_written_) return true;
+  if (finished + 1 == settings_.steps.size()) return true;
+  const double work = writing_.elapsed() - write_seconds_;
+  return comm_.any(work >= ratio * write_seconds_ ||
+                   (options_.every.seconds && work >= *options_.every.seconds));
+}
+
+void Checkpoints::save_finished_steps() {
+  if (finished_.size() <= steps_written_) return;
+  header_.steps.resize(finished_.size());
+  start_saving({}, {}, false);
+  finish_saving();
+}
+
+Error Checkpoints::stop(const Error& unsaved) {
+  if (finished_.size() <= steps_written_) return unsaved;
+  header_.steps.resize(finished_.size());
+  return save_and_stop(interruptions_.requests().agree(),
+                       fmt::format("after steps[{}]", finished_.size() - 1), {}, {}, false);
 }
 
 const CheckpointReader* Checkpoints::saved_solve() const {
@@ -207,6 +250,7 @@ Error Checkpoints::save_and_stop(StopCause cause, std::string_view when, SolveMa
 
 void Checkpoints::begin_write(SolveMark mark, SolveState state, bool complex) {
   writing_ = {};
+  steps_written_ = finished_.size();
   CheckpointContent content{header_, std::move(state), complex};
   content.header.repeat = mark.repeat;
   content.header.iteration = mark.iteration;
@@ -230,6 +274,7 @@ void Checkpoints::attempt(const std::function<void()>& work) {
   } catch (const Error& error) {
     if (!error.shared()) throw;
     ++report_.failed;
+    write_seconds_ = writing_.elapsed();
     log_.warn(fmt::format("a checkpoint failed, and the run goes on with the earlier ones: {}",
                           error.what()));
     return;
@@ -242,7 +287,22 @@ void Checkpoints::note_written() {
   ++report_.written;
   report_.latest = being_written_;
   interruptions_.can_resume_from(being_written_);
-  interruptions_.requests().leave_time_for_write(writing_.elapsed());
+  write_seconds_ = writing_.elapsed();
+  interruptions_.requests().leave_time_for_write(write_seconds_);
+  note_engine();
+}
+
+// Each rank's engine gives way by itself. The report names the one furthest down the list.
+void Checkpoints::note_engine() {
+  const ChosenEngine& own = engine_->current();
+  const bool changed = own.kind != std::exchange(noted_engine_, own.kind);
+  const int teller = comm_.min(changed ? comm_.rank() : comm_.size());
+  if (teller == comm_.size()) return;
+  std::string reason = own.passed_over;
+  comm_.broadcast(reason, teller);
+  report_.engine =
+      name_in(engine_names, static_cast<EngineKind>(comm_.max(static_cast<int>(own.kind))));
+  log_.note(fmt::format("checkpoints now go through {}, since {}", report_.engine, reason));
 }
 
 }  // namespace echelon

@@ -36,9 +36,13 @@ class Checkpoints {
   void begin_step(const Inputs& inputs);
   // Ends such a step, with its report and, if that was kept, its result.
   std::optional<AnyResult> skip_step(StepReport& report);
-  // Ends any other but the last, once its result is in `finished`, and saves. Throws if the run has
-  // been asked to stop.
+  // Ends any other but the last, once its result is in `finished`, and saves if that is worth its
+  // cost. Throws if the run has been asked to stop.
   void finish_step(StepReport& report);
+  // For a run that ends early: these save the finished steps that no checkpoint has yet. The second
+  // returns the error that then ends the run.
+  void save_finished_steps();
+  Error stop(const Error& unsaved);
 
   // Where the step's solve can go on from, or null.
   const CheckpointReader* saved_solve() const;
@@ -58,9 +62,12 @@ class Checkpoints {
 
  private:
   void open_saved();
+  void follow_lineage(std::size_t index);
+  bool steps_are_worth_saving() const;
   void begin_write(SolveMark mark, SolveState state, bool complex);
   void attempt(const std::function<void()>& work);
   void note_written();
+  void note_engine();
 
   const Communicator& comm_;
   const Case& settings_;
@@ -70,15 +77,19 @@ class Checkpoints {
   CheckpointReport& report_;
   Log& log_;
   CheckpointDirectory directory_;  // before the writer, so that the lock outlasts its thread
-  std::unique_ptr<WriteEngine> engine_;
+  std::unique_ptr<EngineChain> engine_;
+  EngineKind noted_engine_ = EngineKind::automatic;
   std::unique_ptr<CheckpointWriter> writer_;
   std::unique_ptr<CheckpointReader> saved_;
+  std::optional<CheckpointHeader> lineage_;  // saved_'s, until it is known whether it is this job's
   std::size_t steps_to_skip_ = 0;
   CheckpointHeader header_;  // its steps are those that have begun
   std::int64_t resumed_from_ = 0;
   std::optional<std::int64_t> iterations_left_;
   std::filesystem::path being_written_;
-  Stopwatch writing_;
+  std::size_t steps_written_ = 0;  // that had finished when the last write began
+  Stopwatch writing_;              // since then
+  double write_seconds_ = 0;
 };
 
 }  // namespace echelon

@@ -1,5 +1,7 @@
 #include "app/run/interruptions.hpp"
 
+#include <algorithm>
+
 #include "io/whole_file.hpp"
 
 namespace echelon {
@@ -14,16 +16,23 @@ Error stop_error(StopCause cause, std::string_view when, std::string_view advice
 }  // namespace
 
 Interruptions::Interruptions(const Communicator& comm, const Case& settings,
-                             StopRequests::Clock::time_point launch, const Report& report, Log& log)
+                             const OutputClaim& claim, StopRequests::Clock::time_point launch,
+                             Report& report, Log& log)
     : comm_(comm),
       settings_(settings),
+      claim_(claim),
       report_(report),
       requests_(comm, launch),
-      watchdog_(comm, requests_) {
+      watchdog_(comm, requests_, [this](StopCause cause) { say_last_words(cause); }) {
   // Without checkpoints, stopping early could only lose a run that might still have finished.
   if (!settings.checkpoint) return;
   if (const auto seconds = settings.checkpoint->stop_after.seconds) requests_.stop_after(*seconds);
   requests_.stop_before_job_ends(log);
+}
+
+void Interruptions::can_resume_from(const std::filesystem::path& file) {
+  checkpoint_ = file;
+  since_checkpoint_ = {};
 }
 
 void Interruptions::check(std::string_view when) const {
@@ -31,16 +40,31 @@ void Interruptions::check(std::string_view when) const {
   if (cause != StopCause::none) throw unsaved(cause, when);
 }
 
-void Interruptions::allow_abrupt_end(std::string_view when) {
-  watchdog_.arm([report = report_, file = settings_.outputs.report, when = std::string(when),
-                 advice = advice()](StopCause cause) mutable {
-    print_error(report.failure.emplace(stop_error(cause, when, advice)));
-    try {
-      write_whole_file(file, to_json(report));
-    } catch (const Error& error) {
-      Log(Log::Level::warnings).warn(fmt::format("no report was written: {}", error.what()));
-    }
-  });
+void Interruptions::allow_abrupt_end(std::string_view when, double seconds_at_stake) {
+  watchdog_.arm(Watchdog::Patience(std::min(seconds_at_stake, since_checkpoint_.elapsed())),
+                [&] { take_snapshot(when); });
+}
+
+// Only a report's last step changes, so those that the snapshot has before it are not copied again.
+void Interruptions::take_snapshot(std::string_view when) {
+  std::vector<StepReport> copies = std::move(snapshot_.report.steps);
+  std::vector<StepReport> steps = std::exchange(report_.steps, {});
+  snapshot_ = {report_, std::string(when), advice()};
+  report_.steps = std::move(steps);
+  if (!copies.empty()) copies.pop_back();
+  copies.insert(copies.end(), report_.steps.begin() + std::ssize(copies), report_.steps.end());
+  snapshot_.report.steps = std::move(copies);
+}
+
+void Interruptions::say_last_words(StopCause cause) {
+  Report& report = snapshot_.report;
+  print_error(report.failure.emplace(stop_error(cause, snapshot_.when, snapshot_.advice)));
+  try {
+    write_whole_file(claim_.report_file(), to_json(report));
+  } catch (const Error& error) {
+    Log(Log::Level::warnings).warn(fmt::format("no report was written: {}", error.what()));
+  }
+  claim_.remove_lock_files();
 }
 
 void Interruptions::forbid_abrupt_end() {

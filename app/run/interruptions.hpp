@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "app/run/output_claim.hpp"
 #include "app/run/report.hpp"
 #include "app/run/stop_requests.hpp"
 #include "app/run/watchdog.hpp"
@@ -12,18 +13,19 @@ namespace echelon {
 // How a run ends when it is asked to stop where it has nothing new to save.
 class Interruptions {
  public:
-  // The case and the report must outlive this.
-  Interruptions(const Communicator& comm, const Case& settings,
-                StopRequests::Clock::time_point launch, const Report& report, Log& log);
+  // The case, the claim and the report must outlive this. Collective.
+  Interruptions(const Communicator& comm, const Case& settings, const OutputClaim& claim,
+                StopRequests::Clock::time_point launch, Report& report, Log& log);
 
   StopRequests& requests() { return requests_; }
   // Tells which checkpoint the next launch would go on from.
-  void can_resume_from(const std::filesystem::path& file) { checkpoint_ = file; }
+  void can_resume_from(const std::filesystem::path& file);
 
   // Throws on every rank if any has been asked to stop. Collective.
   void check(std::string_view when) const;
-  // From here on a request ends the job within seconds, even if no check comes.
-  void allow_abrupt_end(std::string_view when);
+  // From here on a request ends the job after a second, even if no check comes. If that would lose
+  // some seconds of work that the next check could save, it waits as long as they took.
+  void allow_abrupt_end(std::string_view when, double seconds_at_stake = 0);
   // Collective.
   void forbid_abrupt_end();
 
@@ -31,12 +33,24 @@ class Interruptions {
   Error unsaved(StopCause cause, std::string_view when) const;
 
  private:
+  // What the watchdog's thread may read.
+  struct Snapshot {
+    Report report;
+    std::string when;
+    std::string advice;
+  };
+
   std::string advice() const;
+  void take_snapshot(std::string_view when);
+  void say_last_words(StopCause cause);
 
   const Communicator& comm_;
   const Case& settings_;
-  const Report& report_;
+  const OutputClaim& claim_;
+  Report& report_;
   std::filesystem::path checkpoint_;
+  Stopwatch since_checkpoint_;
+  Snapshot snapshot_;
   StopRequests requests_;
   Watchdog watchdog_;
 };

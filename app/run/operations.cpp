@@ -125,7 +125,6 @@ void time_repeats(const RunContext& run, SolveMark start, StepReport& report,
       run.interruptions.check(fmt::format("after repeat {} of {}", repeat + 1, report.repeat));
     }
   }
-  // All that is left of the step is to validate it, so it is finished whatever is asked.
   run.interruptions.forbid_abrupt_end();
 }
 

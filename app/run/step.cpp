@@ -64,7 +64,11 @@ AnyResult conclude(const RunContext& run, const Step& step, const Problem<Wide<T
   }
   report.result = ResultSummary{column_norms(run.comm, result), hash_of(run.comm, result)};
   if (!fell_short && run.settings.validation.enabled) {
+    // The work so far is of use only if a checkpoint or the result file is next.
+    const bool will_be_saved = run.checkpoints != nullptr || &step == &run.settings.steps.back();
+    run.interruptions.allow_abrupt_end("during validation", will_be_saved ? report.seconds.run : 0);
     check_result(run, step, problem, result, report);
+    run.interruptions.forbid_abrupt_end();
   }
   return result;
 }

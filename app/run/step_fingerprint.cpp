@@ -1,9 +1,12 @@
 #include "app/run/step_fingerprint.hpp"
 
+#include <random>
+
 #include "io/case/case_file.hpp"
 #include "io/case/names.hpp"
 #include "io/case/numbers.hpp"
 #include "io/case/value.hpp"
+#include "io/file_lock.hpp"
 
 namespace echelon {
 namespace {
@@ -57,6 +60,31 @@ Fingerprint without_demands(Fingerprint fingerprint) {
   return fingerprint;
 }
 
+// What the case says of a step. Files go by name without their folder, which may be a launch's own.
+Fingerprint plan_of(Step step) {
+  step.name.clear();
+  Fingerprint plan;
+  flatten(parse_yaml(resolved_step(step), {}), "", plan);
+  for (const char* key : {"repeat", "solver.max_iterations"}) plan.erase(key);
+  for (const InputFile& input : input_files(step)) {
+    const std::filesystem::path& file = input.object.file;
+    for (auto& [key, value] : plan) {
+      if (value == std::filesystem::absolute(file).string()) value = file.filename().string();
+    }
+  }
+  return without_demands(plan);
+}
+
+// A file that gives no stamp is taken to have changed.
+std::string stamps_of(const Step& step) {
+  std::string stamps;
+  for (const InputFile& input : input_files(step)) {
+    const std::string stamp = stamp_of(input.object.file);
+    stamps += (stamp.empty() ? std::to_string(std::random_device()()) : stamp) + ';';
+  }
+  return stamps;
+}
+
 }  // namespace
 
 Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const Step& step,
@@ -92,8 +120,21 @@ std::vector<std::string> problem_differences(const Fingerprint& saved, const Fin
   return differences(without_demands(saved), without_demands(now), settings_of(plain));
 }
 
-std::int64_t problem_series(const Fingerprint& fingerprint) {
-  return series_of(without_demands(fingerprint));
+Series series_for(const Communicator& comm, const Case& settings, const Fingerprint& first_step) {
+  Series series;
+  comm.agree([&] {
+    if (!comm.is_root()) return;
+    Fingerprint problem = without_demands(first_step);
+    Fingerprint stamps;
+    for (std::size_t k = 1; k < settings.steps.size(); ++k) {
+      const std::string key = fmt::format("steps.{}", k);
+      problem[key] = std::to_string(series_of(plan_of(settings.steps[k])));
+      stamps[key] = stamps_of(settings.steps[k]);
+    }
+    series = {series_of(problem), stamps.empty() ? 0 : series_of(stamps)};
+  });
+  comm.broadcast(series);
+  return series;
 }
 
 bool meets_demands(const Fingerprint& saved, const Case& settings, const Step& step) {

@@ -15,8 +15,12 @@ constexpr double longest_margin = 60;
 std::atomic<StopCause> signalled{StopCause::none};
 static_assert(std::atomic<StopCause>::is_always_lock_free);
 
+// A job script may follow Slurm's SIGTERM with a signal of its own.
 void note_signal(int number) {
-  signalled = number == SIGTERM ? StopCause::sigterm : StopCause::sigusr1;
+  if (number == SIGTERM) signalled = StopCause::sigterm;
+  StopCause none = StopCause::none;
+  signalled.compare_exchange_strong(none,
+                                    number == SIGUSR1 ? StopCause::sigusr1 : StopCause::sigusr2);
 }
 
 double seconds_since(StopRequests::Clock::time_point start) {
@@ -29,6 +33,8 @@ std::string reason_for(StopCause cause) {
   switch (cause) {
     case StopCause::sigusr1:
       return "on SIGUSR1";
+    case StopCause::sigusr2:
+      return "on SIGUSR2";
     case StopCause::sigterm:
       return "on SIGTERM";
     case StopCause::job_end:
@@ -45,13 +51,14 @@ void catch_stop_signals() {
   struct sigaction action {};
   action.sa_handler = note_signal;
   action.sa_flags = SA_RESTART;
-  sigset_t both;
-  sigemptyset(&both);
-  for (const int number : {SIGUSR1, SIGTERM}) {
+  sigset_t caught;
+  sigemptyset(&caught);
+  // MPICH's ch3 takes SIGUSR1 for itself.
+  for (const int number : {SIGUSR1, SIGUSR2, SIGTERM}) {
     sigaction(number, &action, nullptr);
-    sigaddset(&both, number);
+    sigaddset(&caught, number);
   }
-  pthread_sigmask(SIG_UNBLOCK, &both, nullptr);
+  pthread_sigmask(SIG_UNBLOCK, &caught, nullptr);
 }
 
 void StopRequests::stop_before_job_ends(Log& log) {
@@ -89,7 +96,7 @@ bool Pacer::due(const Communicator& comm) {
   const double now = comm.max(seconds_since(start_));
   const auto turns = static_cast<double>(turns_);
   const double fitting = turns * seconds_between_agreements / std::max(now - seconds_, 1e-9);
-  stride_ = static_cast<std::int64_t>(std::clamp(fitting, 1.0, 2 * turns));
+  stride_ = static_cast<std::int64_t>(std::clamp(fitting, 1.0, 2.0 * static_cast<double>(stride_)));
   seconds_ = now;
   turns_ = 0;
   return true;

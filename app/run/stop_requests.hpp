@@ -12,12 +12,12 @@
 namespace echelon {
 
 // Where ranks see different causes, the last of these is named.
-enum class StopCause { none, iterations, wall_time, job_end, sigterm, sigusr1 };
+enum class StopCause { none, iterations, wall_time, job_end, sigusr2, sigusr1, sigterm };
 
 // Such as "on SIGUSR1".
 std::string reason_for(StopCause cause);
 
-// From here on SIGUSR1 and SIGTERM only set a flag. Call it before MPI starts.
+// From here on SIGUSR1, SIGUSR2 and SIGTERM only set a flag. Call it before MPI starts.
 void catch_stop_signals();
 
 // The signals and deadlines that ask a run to stop.
@@ -53,6 +53,8 @@ class Pacer {
  public:
   // Call it once a turn. Collective.
   bool due(const Communicator& comm);
+  // For when the turns to come may be far slower than those so far.
+  void start_over() { stride_ = 1; }
   // The slowest rank's time from the start to the last turn that was due.
   double seconds() const { return seconds_; }
 

@@ -101,17 +101,25 @@ ValidationOptions read_validation(const Field& field) {
 }
 
 fs::path output_file(const std::optional<Field>& field, const CaseRequest& request,
-                     const char* default_ending) {
-  const fs::path file = field ? field->path() : request.file.stem().concat(default_ending);
+                     const fs::path& otherwise) {
+  const fs::path file = field ? field->path() : otherwise;
   if (field && (!file.has_filename() || file.filename() == "." || file.filename() == "..")) {
     throw field->expected("a file, not a folder", "to choose a folder, pass --output-dir");
   }
   return request.output_directory.empty() ? file : request.output_directory / file.filename();
 }
 
+// Both `x.result.h5` and `x.h5` give `x.report.json`.
+fs::path report_beside(fs::path result) {
+  if (result.extension() == ".h5" || result.extension() == ".hdf5") result.replace_extension();
+  if (result.extension() == ".result") result.replace_extension();
+  return result.concat(".report.json");
+}
+
 OutputFiles read_outputs(const Field& field, const CaseRequest& request) {
-  return {output_file(field.find("output"), request, ".result.h5"),
-          output_file(field.find("report"), request, ".report.json")};
+  const fs::path result =
+      output_file(field.find("output"), request, request.file.stem().concat(".result.h5"));
+  return {result, output_file(field.find("report"), request, report_beside(result))};
 }
 
 }  // namespace
@@ -159,16 +167,24 @@ OutputFiles intended_outputs(const CaseRequest& request) {
   return outputs;
 }
 
+std::vector<InputFile> input_files(const Step& step) {
+  std::vector<InputFile> files;
+  const auto add = [&files]<class Source>(const Source& source) {
+    if (const auto* object = std::get_if<FileObject>(&source)) {
+      files.push_back({*object, std::is_same_v<Source, MatrixSource>});
+    }
+  };
+  add(step.matrix);
+  add(step.input);
+  if (step.initial_guess) add(*step.initial_guess);
+  if (step.near_nullspace) add(*step.near_nullspace);
+  return files;
+}
+
 std::vector<fs::path> input_files(const Case& settings) {
   std::vector<fs::path> files;
-  const auto add = [&files](const auto& source) {
-    if (const auto* object = std::get_if<FileObject>(&source)) files.push_back(object->file);
-  };
   for (const Step& step : settings.steps) {
-    add(step.matrix);
-    add(step.input);
-    if (step.initial_guess) add(*step.initial_guess);
-    if (step.near_nullspace) add(*step.near_nullspace);
+    for (const InputFile& input : input_files(step)) files.push_back(input.object.file);
   }
   return files;
 }

@@ -26,7 +26,13 @@ std::string resolved_case(const Case& settings);
 // The same for one step.
 std::string resolved_step(const Step& step);
 
-// The files that the case's operations read.
+struct InputFile {
+  FileObject object;
+  bool is_matrix;  // or else vectors
+};
+
+// The files that a step reads, and those that all of a case's steps do.
+std::vector<InputFile> input_files(const Step& step);
 std::vector<std::filesystem::path> input_files(const Case& settings);
 
 }  // namespace echelon

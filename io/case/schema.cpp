@@ -175,7 +175,7 @@ Schema run_properties() {
       {"reorder", described("How rows are renumbered", choice_in(reorder_names))},
       {"validate", described("Check the result", any_of({true_or_false(), validation}))},
       {"output", described("The result file", some_text())},
-      {"report", described("The JSON report", some_text())},
+      {"report", described("The JSON report, beside the output by default", some_text())},
       {"checkpoint", described("Save the work as it goes", any_of({true_or_false(), checkpoint}))},
       {"restart", described("Whether to go on from a checkpoint", choice_in(restart_names))},
       {"stop_after", described("Iterations or a time, such as 3h50min, until exit 75",

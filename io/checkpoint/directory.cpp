@@ -1,23 +1,18 @@
 #include "io/checkpoint/directory.hpp"
 
-#include <sys/file.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
-#include <chrono>
-#include <thread>
 
 #include "comm/text.hpp"
 #include "io/checkpoint/writer.hpp"
+#include "io/file_lock.hpp"
 
 namespace echelon {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A job that was killed a moment ago may not have let go yet.
-constexpr std::chrono::seconds lock_patience{2};
 constexpr std::string_view name_prefix = "checkpoint-";
 
 std::string name_for(std::int64_t number) { return fmt::format("{}{:08}.h5", name_prefix, number); }
@@ -32,12 +27,19 @@ std::optional<std::int64_t> number_in(const std::string& name) {
 }
 
 Error unusable(const fs::path& folder, const std::error_code& cause) {
-  const int number = cause.value();
-  const bool machine = number == ENOSPC || number == EDQUOT || number == EIO;
-  return {machine ? ExitCode::machine : ExitCode::bad_input,
-          fmt::format("{}: cannot keep checkpoints here: {}\n"
-                      "  set `checkpoint.directory` to a folder that you may write to",
-                      folder.string(), cause.message())};
+  const ExitCode code = exit_code_for(cause.value());
+  return {code, fmt::format("{}: cannot keep checkpoints here: {}\n"
+                            "  {}set `checkpoint.directory` to a folder that you may write to",
+                            folder.string(), cause.message(),
+                            code == ExitCode::machine ? "try again, or " : "")};
+}
+
+// The file may be whole, and going on without it would in time replace it.
+Error unreadable(const fs::path& file, const Error& cause) {
+  return {ExitCode::machine,
+          fmt::format("{}: {}\n  try again, or move this file away to go on without it",
+                      file.string(), first_line(cause.what())),
+          cause.shared()};
 }
 
 }  // namespace
@@ -46,50 +48,55 @@ CheckpointDirectory::CheckpointDirectory(const Communicator& comm, fs::path fold
     : comm_(comm), folder_(std::move(folder)), log_(log) {
   comm.agree([&] {
     if (!comm.is_root()) return;
+    std::error_code error;
+    const fs::path place = followed(folder_, error);
+    if (!error) fs::create_directories(place, error);
+    if (error) throw unusable(folder_, error);
     try {
-      fs::create_directories(folder_);
       survey(lock());
-    } catch (const fs::filesystem_error& error) {
-      throw unusable(folder_, error.code());
+    } catch (const fs::filesystem_error& failure) {
+      throw unusable(folder_, failure.code());
     }
   });
+  check_writable(comm, folder_ / "checkpoint");
 }
 
-// The system drops the lock with the process. The file stays, or two jobs could each lock one.
+// The file stays, or two jobs could each lock one.
 bool CheckpointDirectory::lock() {
-  lock_ = Descriptor(folder_ / ".echelon-lock", O_RDWR | O_CREAT | O_NOFOLLOW);
+  lock_ = open_lock_file(folder_ / ".echelon-lock");
   if (!lock_.is_open() || ::access(folder_.c_str(), W_OK) != 0) {
     throw unusable(folder_, {errno, std::generic_category()});
   }
-  const auto deadline = std::chrono::steady_clock::now() + lock_patience;
-  while (::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK && errno != EINTR) {
-      log_.warn(
-          fmt::format("{}: this file system has no locks ({}), so see that no other job uses it",
-                      folder_.string(), std::generic_category().message(errno)));
-      return false;
-    }
-    if (std::chrono::steady_clock::now() > deadline) {
-      throw bad_input(
-          "{}: another job is using this folder for its checkpoints\n"
-          "  wait for it to end, or give this one another `checkpoint.directory` or --output-dir",
-          folder_.string());
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const LockOutcome outcome = lock_file(lock_, lock_patience);
+  if (outcome == LockOutcome::unsupported) {
+    const std::string cause = std::generic_category().message(errno);
+    log_.warn(
+        fmt::format("{}: this file system has no locks ({}), so see that no other job uses it",
+                    folder_.string(), cause));
   }
-  return true;
+  if (outcome != LockOutcome::busy) return outcome == LockOutcome::held;
+  throw bad_input(
+      "{}: another job is using this folder for its checkpoints\n"
+      "  wait for it to end, or give this one another `checkpoint.directory` or --output-dir",
+      folder_.string());
 }
 
 void CheckpointDirectory::survey(bool locked) {
+  std::vector<fs::path> unfinished;
   for (const fs::directory_entry& item : fs::directory_iterator(folder_)) {
     const std::string name = item.path().filename().string();
     if (const auto number = number_in(name)) {
-      const std::optional<CheckpointLabel> label = label_of(item.path());
-      entries_.push_back({*number, item.path(), label, label && !item.is_symlink()});
+      try {
+        const std::optional<CheckpointLabel> label = label_of(item.path());
+        entries_.push_back({*number, item.path(), label, label && !item.is_symlink()});
+      } catch (const Error& error) {
+        throw unreadable(item.path(), error);
+      }
     } else if (locked && is_partial_name(name, partial_checkpoint_prefix)) {
-      ::unlink(item.path().c_str());
+      unfinished.push_back(item.path());
     }
   }
+  for (const fs::path& file : unfinished) ::unlink(file.c_str());
   std::ranges::sort(entries_, std::greater(), &Entry::number);
 }
 
@@ -111,14 +118,7 @@ std::unique_ptr<CheckpointReader> CheckpointDirectory::open_newest() {
       return std::make_unique<CheckpointReader>(comm_, file);
     } catch (const Error& error) {
       if (!error.shared()) throw;
-      // The file may be whole, and going on from an older one would in time replace it.
-      if (error.code() == ExitCode::machine) {
-        throw Error(
-            ExitCode::machine,
-            fmt::format("{}: {}\n  try again, or move this file away to go on from the one before",
-                        file.string(), first_line(error.what())),
-            true);
-      }
+      if (error.code() != ExitCode::bad_input) throw unreadable(file, error);
       log_.warn(fmt::format("{} is damaged, and is passed over: {}", file.string(),
                             first_line(error.what())));
       if (comm_.is_root()) entries_[i].removable = false;
@@ -127,16 +127,25 @@ std::unique_ptr<CheckpointReader> CheckpointDirectory::open_newest() {
   return nullptr;
 }
 
-CheckpointDirectory::Slot CheckpointDirectory::next(std::int64_t series, std::int64_t iteration,
-                                                    std::int64_t keep) {
+std::int64_t CheckpointDirectory::free_number(std::int64_t iteration) const {
   std::int64_t number = iteration;
   for (const Entry& entry : entries_) {
     if (entry.label) number = std::max(number, entry.number + 1);
   }
-  std::error_code unknown;
-  while (comm_.is_root() && fs::exists(fs::symlink_status(folder_ / name_for(number), unknown))) {
-    ++number;
+  for (;; ++number) {
+    const fs::path file = folder_ / name_for(number);
+    std::error_code error;
+    if (fs::symlink_status(file, error).type() == fs::file_type::not_found) return number;
+    if (error) fail_to_write(file, error.value());
   }
+}
+
+CheckpointDirectory::Slot CheckpointDirectory::next(const Series& series, std::int64_t iteration,
+                                                    std::int64_t keep) {
+  std::int64_t number = 0;
+  comm_.agree([&] {
+    if (comm_.is_root()) number = free_number(iteration);
+  });
   comm_.broadcast(number);
 
   Slot slot{folder_ / name_for(number), {}};
@@ -155,5 +164,11 @@ CheckpointDirectory::Slot CheckpointDirectory::next(std::int64_t series, std::in
 }
 
 void CheckpointDirectory::filled() { entries_ = entries_once_filled_; }
+
+void CheckpointDirectory::adopt(const Series& from, const Series& to) {
+  for (Entry& entry : entries_) {
+    if (entry.label && entry.label->series == from) entry.label->series = to;
+  }
+}
 
 }  // namespace echelon

@@ -19,7 +19,8 @@ class CheckpointDirectory {
     std::vector<std::filesystem::path> outdated;  // to go once `file` is whole; on rank 0 only
   };
 
-  // Makes the folder, locks it, and removes what killed jobs left unfinished.
+  // Makes the folder, locks it, removes what killed jobs left unfinished, and sees that every rank
+  // can write to it.
   CheckpointDirectory(const Communicator& comm, std::filesystem::path folder, Log& log);
 
   // The newest whole checkpoint, or null. It warns of each damaged one that is newer, and refuses
@@ -27,9 +28,11 @@ class CheckpointDirectory {
   std::unique_ptr<CheckpointReader> open_newest();
 
   // A free name that sorts after every checkpoint, and the files of the series beyond `keep`.
-  Slot next(std::int64_t series, std::int64_t iteration, std::int64_t keep);
+  Slot next(const Series& series, std::int64_t iteration, std::int64_t keep);
   // Tells that the last slot has been filled.
   void filled();
+  // From here on, the checkpoints of one series count as those of another.
+  void adopt(const Series& from, const Series& to);
 
  private:
   struct Entry {
@@ -41,6 +44,7 @@ class CheckpointDirectory {
 
   bool lock();
   void survey(bool locked);
+  std::int64_t free_number(std::int64_t iteration) const;
 
   const Communicator& comm_;
   std::filesystem::path folder_;

@@ -24,7 +24,7 @@ std::string digest_of(const Communicator& comm, const HostVectors<T>& vectors);
 std::vector<std::string> differences(const Fingerprint& saved, const Fingerprint& now,
                                      const Fingerprint& defaults);
 
-// A number below 2^53 for the checkpoints of a job whose first step this is.
+// A hash below 2^53, which an attribute holds exactly.
 std::int64_t series_of(const Fingerprint& fingerprint);
 
 std::string to_text(const Fingerprint& fingerprint);

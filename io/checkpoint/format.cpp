@@ -12,7 +12,8 @@ std::string result_path(std::size_t step) { return fmt::format("/steps/{}/result
 std::vector<hdf5::Skeleton::Attribute> attributes_of(const CheckpointHeader& header) {
   std::vector<hdf5::Skeleton::Attribute> attributes{
       {"format_version", checkpoint_format_version},
-      {"checkpoint_series", header.series},
+      {"checkpoint_series", header.series.problem},
+      {"later_files", header.series.later_files},
       {"steps", std::ssize(header.steps)},
       {"repeat", header.repeat},
       {"iteration", header.iteration},
@@ -45,7 +46,7 @@ void read_exactly(const Descriptor& file, std::int64_t offset, std::span<std::by
     if (count < 0 && errno == EINTR) continue;
     if (count < 0)
       throw machine_error("cannot read it: {}", std::generic_category().message(errno));
-    if (count == 0) throw bad_input("it is cut short");
+    if (count == 0) throw machine_error("cannot read it: it ends before its stated length");
     bytes = bytes.subspan(count);
     offset += count;
   }

@@ -31,8 +31,15 @@ struct StepRecord {
   ResultShape result;
 };
 
+// Shared by the checkpoints that may replace each other.
+struct Series {
+  std::int64_t problem = 0;      // the first step's inputs, and what the case says of every step
+  std::int64_t later_files = 0;  // the files of the other steps, as they stood at the launch
+  bool operator==(const Series&) const = default;
+};
+
 struct CheckpointHeader {
-  std::int64_t series = 0;        // shared by the checkpoints that may replace each other
+  Series series;
   std::vector<StepRecord> steps;  // the finished ones, then perhaps a solve under way
   std::int64_t repeat = 0;        // of that solve, counting from 0
   std::int64_t iteration = 0;
@@ -51,7 +58,7 @@ std::vector<hdf5::Skeleton::Attribute> attributes_of(const CheckpointHeader& hea
 // The share of a file's checksum that whole pages at this offset bring. Shares are added.
 std::uint64_t checksum_of_pages(std::int64_t offset, std::span<const std::byte> pages);
 
-// Throws a machine error that gives the cause alone.
+// For bytes within the file's length. Throws a machine error that gives the cause alone.
 void read_exactly(const Descriptor& file, std::int64_t offset, std::span<std::byte> bytes);
 
 }  // namespace echelon

@@ -1,5 +1,7 @@
 #include "io/checkpoint/reader.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
@@ -21,7 +23,7 @@ std::optional<CheckpointLabel> label_in(const hdf5::Object& root) {
   const auto version = root.integer_attribute("format_version");
   const auto series = root.integer_attribute("checkpoint_series");
   if (!version || !series) return std::nullopt;
-  return CheckpointLabel{*version, *series};
+  return CheckpointLabel{*version, {*series, root.integer_attribute("later_files").value_or(0)}};
 }
 
 template <class T>
@@ -54,40 +56,81 @@ std::int64_t start_of(const hdf5::Object& dataset) {
   return static_cast<std::int64_t>(H5Dget_offset(dataset.id()));
 }
 
+Error failure_to_open() {
+  return machine_error("cannot open it: {}", std::generic_category().message(errno));
+}
+
+bool is_plain_file(const fs::path& file) {
+  struct stat facts {};
+  if (::stat(file.c_str(), &facts) != 0) throw failure_to_open();
+  return S_ISREG(facts.st_mode);
+}
+
+// Bad input from here means that the bytes are wrong.
+template <class Look>
+auto look_into(const fs::path& file, Look look) {
+  try {
+    return look(hdf5::Object::root_of(file));
+  } catch (const hdf5::FailedSystemCall& error) {
+    throw Error(ExitCode::machine, error.what());
+  }
+}
+
+std::int64_t checksum_start_in(const hdf5::Object& root) {
+  if (!label_in(root)) throw bad_input("Echelon did not write it");
+  return start_of(root.open(checksum_path));
+}
+
 }  // namespace
 
 std::optional<CheckpointLabel> label_of(const fs::path& file) {
-  std::error_code unknown;
-  if (!fs::is_regular_file(file, unknown)) return std::nullopt;
+  if (!is_plain_file(file)) return std::nullopt;
   try {
-    return label_in(hdf5::Object::root_of(file));
-  } catch (const Error&) {
+    return look_into(file, label_in);
+  } catch (const Error& error) {
+    if (error.code() == ExitCode::machine) throw;
     return std::nullopt;
   }
 }
 
+// Only rank 0 judges the file's form. A rank that finds another has a fault of its own.
 CheckpointReader::CheckpointReader(const Communicator& comm, fs::path file)
     : comm_(comm), file_(std::move(file)) {
   std::int64_t length = 0;
   std::int64_t checksum_start = 0;
   comm.agree([&] {
-    std::error_code unknown;
-    if (!fs::is_regular_file(file_, unknown)) throw bad_input("it is not a file");
-    descriptor_ = Descriptor(file_, O_RDONLY);
-    if (!descriptor_.is_open()) {
-      throw machine_error("cannot open it: {}", std::generic_category().message(errno));
+    if (!comm.is_root()) return;
+    if (!is_plain_file(file_)) throw bad_input("it is not a file");
+    length = open();
+    checksum_start = look_into(file_, checksum_start_in);
+    if (length % page_bytes != 0 || checksum_start < 0 ||
+        checksum_start > length - std::int64_t{sizeof(std::uint64_t)}) {
+      throw bad_input("its length is wrong");
     }
-    // HDF5 would not tell a failing file system from a damaged file.
-    std::byte first{};
-    read_exactly(descriptor_, 0, {&first, 1});
-    length = ::lseek(descriptor_.number(), 0, SEEK_END);
-    const hdf5::Object root = hdf5::Object::root_of(file_);
-    if (!label_in(root)) throw bad_input("Echelon did not write it");
-    checksum_start = start_of(root.open(checksum_path));
-    if (length % page_bytes != 0 || checksum_start < 0) throw bad_input("its length is wrong");
+  });
+  comm.broadcast(length);
+  comm.broadcast(checksum_start);
+  comm.agree([&] {
+    if (comm.is_root() || open() == length) return;
+    throw machine_error("rank {} finds another length than rank 0", comm.rank());
   });
   verify(length, checksum_start);
-  comm.agree([&] { read_index(); });
+  comm.agree([&] {
+    try {
+      read_index();
+    } catch (const Error& error) {
+      throw machine_error("it is whole, but rank {} failed on it: {}", comm.rank(), error.what());
+    }
+  });
+}
+
+// Returns the file's length.
+std::int64_t CheckpointReader::open() {
+  descriptor_ = Descriptor(file_, O_RDONLY);
+  const std::int64_t length =
+      descriptor_.is_open() ? ::lseek(descriptor_.number(), 0, SEEK_END) : -1;
+  if (length < 0) throw failure_to_open();
+  return length;
 }
 
 // Each rank takes an equal share of the pages.

@@ -14,16 +14,18 @@ namespace echelon {
 // What can be told of a file without reading all of it.
 struct CheckpointLabel {
   std::int64_t format_version;
-  std::int64_t series;
+  Series series;
 };
 
-// Nothing for a file that is no checkpoint, or too damaged to tell. It does not communicate.
+// Nothing for a file that is no checkpoint, or too damaged to tell. Throws a machine error if the
+// system fails to read it. It does not communicate.
 std::optional<CheckpointLabel> label_of(const std::filesystem::path& file);
 
 // A checkpoint of which every byte has been checked. All but the accessors are collective.
 class CheckpointReader {
  public:
-  // Throws on every rank if the file is damaged, with the cause in the message's first line.
+  // Throws on every rank, with the cause in the message's first line: bad input if the file's bytes
+  // were read and are wrong, and a machine error for anything else.
   CheckpointReader(const Communicator& comm, std::filesystem::path file);
 
   const std::filesystem::path& file() const { return file_; }
@@ -41,6 +43,7 @@ class CheckpointReader {
     std::int64_t bytes;
   };
 
+  std::int64_t open();
   void verify(std::int64_t length, std::int64_t checksum_start) const;
   void read_index();
   void read_column(const std::string& path, const StateVectors& vectors, int column,

@@ -28,7 +28,7 @@ Handle type_of(Element element) {
 
 // HDF5 cannot close a file after a failed write, and crashes at exit. So a disk that is full
 // must show itself before the library touches it.
-void try_for_room(PartialFile& file, const Skeleton& skeleton) {
+void try_for_room(const PartialFile& made, const Skeleton& skeleton) {
   std::int64_t metadata = 2 * page;
   std::int64_t content = 0;
   for (const Skeleton::Attribute& attribute : skeleton.attributes) {
@@ -41,6 +41,8 @@ void try_for_room(PartialFile& file, const Skeleton& skeleton) {
     content += bytes;
     metadata += 3 * page + 2 * std::ssize(dataset.path);
   }
+  // Closed before the other ranks write, which sends these zeros on ahead of theirs.
+  PartialFile file(made.name(), made.temporary(), Writers::one);
   file.write_at(0, std::vector<std::byte>(metadata));
   file.reserve(metadata + content);
 }
@@ -110,7 +112,7 @@ std::vector<std::int64_t> lay_out(const Communicator& comm, SharedFile& file,
   comm.agree([&] {
     if (!comm.is_root()) return;
     start();
-    PartialFile& partial = file.local();
+    const PartialFile& partial = file.local();
     try_for_room(partial, skeleton);
     try {
       offsets = write_skeleton(partial.temporary(), skeleton);

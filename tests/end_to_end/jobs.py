@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BINARY, MPIEXEC, Finished, write_case
+from support import BINARY, MPIEXEC, ROOT, Finished, write_case
 
 PLAIN = {
     "matrix": {"generate": "diffusion7", "size": 14},
@@ -26,6 +26,17 @@ ENDLESS = {**SAVING, "repeat": 10**9}
 
 def cannot_run(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def faults(names, **settings):
+    """The variables that give the program these faults. tests/faults/plan.hpp has the settings."""
+    library = os.environ.get("ECHELON_FAULTS", ROOT / "build/tests/faults/libechelon_faults.so")
+    assert Path(library).is_file()
+    return {
+        "LD_PRELOAD": str(library),
+        "ECHELON_FAULT": names,
+        **{f"ECHELON_FAULT_{key.upper()}": str(value) for key, value in settings.items()},
+    }
 
 
 def outcome(finished):
@@ -66,9 +77,10 @@ def wait_until(condition, seconds=60, pause=0.01):
 
 
 @contextlib.contextmanager
-def slow_to_open(file):
+def slow_to_open(file, text=""):
     """Makes a file whose readers hang, as on a file system that does not answer."""
     with file.open("w") as holder:
+        print(text, end="", file=holder, flush=True)
         fcntl.fcntl(holder, fcntl.F_SETSIG, signal.SIGURG)  # the usual SIGIO would end the test
         fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         # The lease changes once a reader waits for it.
@@ -78,7 +90,7 @@ def slow_to_open(file):
 class Job:
     """A run in the background, for a `with` block, which kills it if it is still there."""
 
-    def __init__(self, folder, case, ranks=1):
+    def __init__(self, folder, case, ranks=1, env=None):
         self.folder = folder
         self.ranks = ranks
         self.session = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -89,7 +101,7 @@ class Job:
             self.process = subprocess.Popen(
                 [*launcher, BINARY, "run", "case.yaml"],
                 cwd=folder,
-                env={**os.environ, "OMPI_MCA_orte_tmpdir_base": self.session.name},
+                env={**os.environ, "OMPI_MCA_orte_tmpdir_base": self.session.name, **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.PIPE,

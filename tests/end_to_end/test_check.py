@@ -60,7 +60,7 @@ def estimate(finished):
         {**LOWER, "matrix": [[1, 0], [1, 0]]},
         {**SPMV, "steps": [{"matrix": WIDE}, {"name": "second", "vector": "previous"}]},
         {**SPMV, "output": "case.yaml"},
-        {**SPMV, "output": "nan.h5/result.h5"},
+        {**SPMV, "output": "nan.h5/result.h5", "report": "case.report.json"},
     ],
 )
 def test_refuses_as_a_run_does(echelon, tmp_path, case):

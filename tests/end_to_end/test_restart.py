@@ -251,6 +251,63 @@ def test_a_finished_step_is_done_again_if_more_is_asked_of_it(echelon, in_last_s
     assert ["skipped" in step for step in run.report["steps"]] == [True, False, False, False]
 
 
+@pytest.mark.parametrize("reached", [0, 1])
+@pytest.mark.parametrize("restart", ["never", "auto"])
+@pytest.mark.parametrize("change", ["setting", "name", "content"])
+def test_another_later_step_removes_no_checkpoint(echelon, tmp_path, reached, restart, change):
+    write_vectors(tmp_path / "b.h5", np.ones(14**3))
+    first = {"rhs": "zeros"} if reached else {}
+    case = {**SAVING, "steps": [first, {"rhs": "b.h5"}]}
+    stopped(echelon.run({**case, "stop_after": 5}), f"steps[{reached}]")
+    before = contents(tmp_path / "saved")
+    write_vectors(tmp_path / ("b.h5" if change == "content" else "c.h5"), pattern(14**3))
+    later = {"setting": {"transpose": True}, "name": {"rhs": "c.h5"}, "content": {}}[change]
+    run = echelon.run({**case, "restart": restart, "steps": [first, {"rhs": "b.h5", **later}]})
+    if restart == "auto" and reached:
+        run.fails(2, "another problem")
+    elif restart == "auto" and change == "content":
+        # The same case goes on with an input that it had not yet read, so these are its own.
+        assert run.ok().report["steps"][0]["resumed_from"] == 5
+        return
+    else:
+        assert run.ok().report["checkpoint"]["written"] > 2
+    assert before.items() <= contents(tmp_path / "saved").items()
+
+
+def test_a_job_whose_inputs_are_copied_anew_keeps_only_its_last_checkpoints(echelon, tmp_path):
+    for launch, restart in enumerate(["auto", "auto", "never"]):
+        folder = tmp_path / f"staged-{min(launch, 1)}"
+        if not folder.exists():
+            folder.mkdir()
+            write_vectors(folder / "b.h5", np.ones(14**3))
+        case = {**SAVING, "steps": [{}, {"rhs": folder / "b.h5"}], "restart": restart}
+        stopped(echelon.run({**case, "stop_after": 25}))
+        assert len(checkpoints(tmp_path / "saved")) == 2
+
+
+MANY = {
+    "matrix": [[0, 1], [1, 1]],
+    "operation": "spmv",
+    "checkpoint": {"directory": "saved"},
+    "steps": [{"name": "0", "vector": [0, 1]}]
+    + [{"name": str(k), "vector": "previous"} for k in range(1, 60)],
+}
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        ({"vector": [1]}, 2),
+        ({"operation": "solve", "rhs": "ones", "solver": {"max_iterations": 0}}, 3),
+    ],
+)
+def test_a_failure_saves_all_of_many_short_steps(echelon, ending, code):
+    echelon.run({**MANY, "steps": [*MANY["steps"], ending, {"vector": "ones"}]}).fails(code)
+    run = echelon.run({**MANY, "steps": [*MANY["steps"], {"vector": "previous"}]}).ok()
+    assert ["skipped" in step for step in run.report["steps"]] == [True] * 60 + [False]
+    assert run.result.tolist() == [2504730781961, 4052739537881]  # Fibonacci's 61st and 62nd
+
+
 def test_a_checkpoint_of_format_version_1_resumes(echelon, tmp_path):
     """The files are never made again: later releases must go on reading them."""
     shutil.copytree(ROOT / "tests/io/version_1/checkpoints", tmp_path, dirs_exist_ok=True)

@@ -174,7 +174,6 @@ def test_restart_is_inherited_only_by_methods_that_have_one(echelon):
 @pytest.mark.parametrize(
     ("failing", "code", "phrase", "left"),
     [
-        ({"matrix": "absent.h5"}, 2, "absent.h5", []),
         ({"matrix": [[1, 2]], "vector": "previous"}, 2, "`vector: previous` has 3 rows", []),
         ({"operation": "trisolve", "rhs": "ones"}, 2, "not lower triangular", []),
         (

@@ -1,7 +1,7 @@
 """Signals and deadlines."""
 
 import time
-from signal import SIGTERM, SIGUSR1
+from signal import SIGTERM, SIGUSR1, SIGUSR2
 
 import pytest
 from jobs import (
@@ -20,7 +20,8 @@ RARELY = {**ENDLESS, "checkpoint": {"directory": "saved", "every": "1h"}}
 
 
 @pytest.mark.parametrize(
-    ("number", "ranks", "rank"), [(SIGTERM, 1, None), (SIGUSR1, 2, None), (SIGTERM, 3, 2)]
+    ("number", "ranks", "rank"),
+    [(SIGTERM, 1, None), (SIGUSR1, 2, None), (SIGUSR2, 2, None), (SIGTERM, 3, 2)],
 )
 def test_a_signal_to_any_rank_saves_and_stops(echelon, tmp_path, number, ranks, rank):
     expected = outcome(echelon.run(PLAIN))
@@ -103,6 +104,27 @@ def test_a_stop_keeps_the_steps_before_it(echelon, tmp_path):
     run = echelon("run", "case.yaml", "--set", "steps.1.repeat=1")
     assert outcome(run) == expected
     assert run.report["steps"][0]["skipped"]
+
+
+def test_a_stop_saves_all_of_many_short_steps(echelon, tmp_path):
+    steps = [{"vector": "ones"}] * 60 + [{"vector": "ones", "repeat": 10**9}, {"vector": "ones"}]
+    case = {"matrix": [[2]], "operation": "spmv", "steps": steps, "checkpoint": True}
+    with Job(tmp_path, case) as job:
+        job.wait_for_line("steps[60]")
+        job.signal(SIGTERM)
+        stopped(job.end(), "SIGTERM")
+    run = echelon("run", "case.yaml", "--set", "steps.60.repeat=1").ok()
+    assert sum("skipped" in step for step in run.report["steps"]) == 60
+
+
+def test_a_signal_ends_a_long_validation(tmp_path):
+    """The solve ends at once, and Eigen would take far longer than this test."""
+    case = {**PLAIN, "matrix": {"generate": "diffusion27", "size": 30}, "rhs": "zeros"}
+    with Job(tmp_path, {**case, "validate": {"direct": True}}) as job:
+        job.wait_for_line("operation")
+        time.sleep(1)
+        job.signal(SIGTERM)
+        stopped(job.end(), "SIGTERM during validation")
 
 
 @pytest.mark.parametrize("rank", [None, 1])

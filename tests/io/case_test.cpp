@@ -209,9 +209,13 @@ TEST_F(CaseFile, ABadOverrideIsNamed) {
 TEST_F(CaseFile, OutputsFollowTheCaseOrTheOutputDirectory) {
   CaseRequest job = request(solve + "output: out/x.h5");
   EXPECT_EQ(read_case(job).outputs.result, folder / "out/x.h5");
+  EXPECT_EQ(read_case(job).outputs.report, folder / "out/x.report.json");
   job.output_directory = "gpu";
   EXPECT_EQ(read_case(job).outputs.result, "gpu/x.h5");
-  EXPECT_EQ(read_case(job).outputs.report, "gpu/job.report.json");
+  EXPECT_EQ(read_case(job).outputs.report, "gpu/x.report.json");
+  EXPECT_EQ(read_case(request(solve)).outputs.report, "job.report.json");
+  EXPECT_EQ(read_case(request(solve, {"output=y.result.h5"})).outputs.report, "y.report.json");
+  EXPECT_EQ(read_case(request(solve, {"output=run.2"})).outputs.report, "run.2.report.json");
   EXPECT_EQ(intended_outputs(request("report: r.json\nnonsense: 1")).report, folder / "r.json");
   EXPECT_EQ(intended_outputs(request("[", {"bad", "report=s.json"})).report, "s.json");
 }

@@ -70,8 +70,8 @@ class Checkpoints : public ::testing::Test {
   }
 
   void save_in(CheckpointDirectory& directory, std::int64_t series, std::int64_t iteration) {
-    CheckpointDirectory::Slot slot = directory.next(series, iteration, 2);
-    write(slot.file, {{.series = series, .iteration = iteration}}, std::move(slot.outdated));
+    CheckpointDirectory::Slot slot = directory.next({series}, iteration, 2);
+    write(slot.file, {{.series = {series}, .iteration = iteration}}, std::move(slot.outdated));
     directory.filled();
   }
 
@@ -120,13 +120,14 @@ TEST_F(Checkpoints, CarryVectorsFromAnyLayoutToAnother) {
 
 TEST_F(Checkpoints, KeepTheirHeader) {
   const Fingerprint fingerprint{{"matrix", "a: b"}, {"solver.method", "cg"}};
-  write(file, {{7, {{fingerprint, "{}"}, {{}, ""}}, 2, 150, "case", "1.0"}});
+  write(file, {{{7, 9}, {{fingerprint, "{}"}, {{}, ""}}, 2, 150, "case", "1.0"}});
   const CheckpointHeader header = CheckpointReader(world(), file).header();
   ASSERT_EQ(header.steps.size(), 2U);
   EXPECT_EQ(header.steps[0].fingerprint, fingerprint);
   EXPECT_EQ(header.steps[0].report, "{}");
   EXPECT_EQ(header.steps[1].report, "");
-  EXPECT_EQ(std::tuple(header.series, header.repeat, header.iteration), std::tuple(7, 2, 150));
+  EXPECT_EQ(std::tuple(header.series, header.repeat, header.iteration),
+            std::tuple(Series{7, 9}, 2, 150));
 }
 
 TEST_F(Checkpoints, ShowAFlippedBitAnywhere) {

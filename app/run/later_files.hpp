@@ -1,0 +1,12 @@
+#pragma once
+
+#include "comm/communicator.hpp"
+#include "io/case/case.hpp"
+
+namespace echelon {
+
+// Refuses now what the steps after the first would refuse of their files, hours later. A small file
+// is read whole. A large one must open and, if it is HDF5, hold what the step names. Collective.
+void check_later_files(const Communicator& comm, const Case& settings);
+
+}  // namespace echelon
