@@ -7,13 +7,16 @@
 #SBATCH --signal=B:USR1@120
 set -u
 
+# In a job array, %a in an argument is the task's number, as in Slurm's own file names.
+if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
+
 # Or ECHELON_LAUNCHER=mpirun.
 read -ra launcher <<<"${ECHELON_LAUNCHER:-srun --mpi=pmix --kill-on-bad-exit=1}"
 
 # A shell runs its traps only between commands, so the solver goes into the background.
 "${launcher[@]}" "${ECHELON:-echelon}" run "$@" --set backend=cpu &
 solver=$!
-trap 'kill -USR1 "$solver"' USR1
-trap : TERM # Slurm sends this one to the ranks as well
+# Slurm's TERM may reach this shell alone. It goes on as USR1, after which mpirun kills no rank.
+trap 'kill -USR1 "$solver" 2>/dev/null' USR1 TERM
 while kill -0 "$solver" 2>/dev/null; do wait "$solver"; done
 wait "$solver"

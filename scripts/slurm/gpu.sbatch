@@ -12,6 +12,9 @@
 #SBATCH --signal=USR1@120
 set -u
 
+# In a job array, %a in an argument is the task's number, as in Slurm's own file names.
+if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
+
 trap : TERM # Slurm sends this one to the ranks as well
 # Some releases of srun do not inherit --cpus-per-task.
 srun --mpi=pmix --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \

@@ -8,6 +8,9 @@
 #SBATCH --open-mode=append
 set -u
 
+# In a job array, %a in an argument is the task's number, as in Slurm's own file names.
+if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
+
 most_requeues=50
 # Or ECHELON_LAUNCHER=mpirun.
 read -ra launcher <<<"${ECHELON_LAUNCHER:-srun --mpi=pmix --kill-on-bad-exit=1}"
@@ -18,13 +21,15 @@ read -ra launcher <<<"${ECHELON_LAUNCHER:-srun --mpi=pmix --kill-on-bad-exit=1}"
 solver=$!
 ended_by_slurm=0
 trap 'kill -USR1 "$solver"' USR1
-trap 'ended_by_slurm=1' TERM
+# Slurm's TERM may reach this shell alone. It goes on as USR1, after which mpirun kills no rank.
+trap 'ended_by_slurm=1; kill -USR1 "$solver" 2>/dev/null' TERM
 while kill -0 "$solver" 2>/dev/null; do wait "$solver"; done
 wait "$solver"
 status=$?
 
 # A cancelled job stays cancelled, and Slurm itself requeues one that it preempts.
 if ((status == 75 && !ended_by_slurm && ${SLURM_RESTART_COUNT:-0} < most_requeues)); then
-  scontrol requeue "$SLURM_JOB_ID"
+  # One task of an array has the array's own SLURM_JOB_ID, which would requeue them all.
+  scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
 fi
 exit "$status"

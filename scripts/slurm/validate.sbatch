@@ -9,8 +9,14 @@
 #SBATCH --signal=USR1@120
 set -eu
 
+# In a job array, %a in an argument is the task's number, as in Slurm's own file names.
+if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
+
 echelon=${ECHELON:-echelon}
-folder=${ECHELON_VALIDATION_DIR:-validation-$SLURM_JOB_ID}
+folder=${ECHELON_VALIDATION_DIR:-validation-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+/$SLURM_ARRAY_TASK_ID}
+
+# Slurm sends this one to the ranks as well. The shell waits for them, and then starts nothing more.
+trap 'exit 75' TERM
 
 # With one folder for both, the GPU run would go on from the CPU run's checkpoint.
 for backend in cpu cuda; do

@@ -141,6 +141,45 @@ def test_a_job_that_is_cancelled_or_cannot_save_is_not_requeued(slurm, tmp_path)
     assert slurm.ending(unsaved) == ("FAILED", "2:0", 0)
 
 
+def test_a_task_of_an_array_requeues_only_itself(slurm, tmp_path, expected):
+    """The last task is the one that has the array's own id."""
+    for task in "01":
+        write_case(tmp_path / f"{task}.yaml", {**ENDLESS, "checkpoint": {"every": "0.2s"}})
+    script = ROOT / "scripts" / "slurm" / "requeue.sbatch"
+    options = ["--parsable", "--array=0-1", "--ntasks=1", "--output=log-%a"]
+    env = {"OMPI_MCA_orte_tmpdir_base": str(tmp_path)}
+    array = slurm("sbatch", *options, script, "%a.yaml", folder=tmp_path, env=env)
+    for task in "01":
+        wait_until(lambda task=task: checkpoints(tmp_path / f"{task}.checkpoints"))
+    write_case(tmp_path / "1.yaml", {**PLAIN, "checkpoint": True})
+    slurm("scancel", "--batch", "--signal=USR1", f"{array}_1")
+    assert slurm.ending(f"{array}_1") == ("COMPLETED", "0:0", 1)
+    step = json.loads((tmp_path / "1.report.json").read_text())["steps"][0]
+    assert step["result_hash"] == expected[0]["result_hash"]
+    slurm("scancel", array)
+    state, _, requeues = slurm.ending(f"{array}_0")
+    assert (state, requeues) == ("CANCELLED", 0)
+
+
+@pytest.mark.parametrize("script", ["cpu.sbatch", "requeue.sbatch"])
+def test_a_cancel_that_reaches_only_the_shell_still_saves(tmp_path, script):
+    """So it is under proctrack/cgroup. The shell needs no Slurm for this."""
+    write_case(tmp_path / "case.yaml", {**ENDLESS, "checkpoint": OFTEN})
+    env = {
+        **os.environ,
+        "ECHELON": BINARY,
+        "ECHELON_LAUNCHER": f"{MPIEXEC} -n 2",
+        "OMPI_MCA_orte_tmpdir_base": str(tmp_path),
+    }
+    command = ["bash", ROOT / "scripts" / "slurm" / script, "case.yaml", "--set", "stop_after=20s"]
+    with subprocess.Popen(command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL) as shell:
+        wait_until(lambda: checkpoints(tmp_path / "saved"))
+        shell.terminate()
+    assert shell.returncode == 75
+    message = Finished(75, "", "", tmp_path).report["message"]
+    assert "on SIGUSR1" in message and "and saved" in message
+
+
 def test_a_stop_in_set_up_is_exit_75_under_srun(slurm, tmp_path):
     with slow_to_open(tmp_path / "a.mtx") as has_reader:
         job = slurm.submit("cpu.sbatch", tmp_path, {**SAVING, "matrix": "a.mtx"}, {})
