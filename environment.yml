@@ -22,5 +22,6 @@ dependencies:
   - suitesparse
   - ptscotch>=7
   - libarchive
+  - liblzf
   - liburing
   - libaio

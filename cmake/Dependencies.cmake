@@ -21,6 +21,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(fmt REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
@@ -36,6 +37,12 @@ find_library(AMD_LIBRARY amd REQUIRED)
 add_library(SuiteSparse::AMD UNKNOWN IMPORTED)
 set_target_properties(SuiteSparse::AMD PROPERTIES IMPORTED_LOCATION ${AMD_LIBRARY}
                       INTERFACE_INCLUDE_DIRECTORIES ${AMD_INCLUDE_DIR})
+
+find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf REQUIRED)
+find_library(LZF_LIBRARY lzf REQUIRED)
+add_library(LZF::LZF UNKNOWN IMPORTED)
+set_target_properties(LZF::LZF PROPERTIES IMPORTED_LOCATION ${LZF_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${LZF_INCLUDE_DIR})
 
 # Later versions take fmt::format out of core.h, which earlier ones compile much faster.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)

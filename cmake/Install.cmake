@@ -50,7 +50,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
-# The readers' libraries are opened at run time, so dpkg-shlibdeps does not see them.
+# matio is opened at run time, so dpkg-shlibdeps does not see it.
 get_property(optional_libraries GLOBAL PROPERTY ECHELON_OPTIONAL_LIBRARIES)
 list(TRANSFORM optional_libraries REPLACE "^.*/(lib[a-z]+)\\.so\\.?" "\\1")
 list(JOIN optional_libraries ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)

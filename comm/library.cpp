@@ -91,6 +91,9 @@ Folders site_packages() {
 }
 
 std::vector<Source> sources_for(const LibrarySpec& spec) {
+  const Source loader{"the loader's path", {fs::path()}};
+  if (!spec.build_folder.empty())
+    return {{"where the build found it", {spec.build_folder}}, loader};
   Source beside{"beside the binary", beside_binary()};
   if (spec.own) return {beside};
   const Folders toolkits =
@@ -98,7 +101,7 @@ std::vector<Source> sources_for(const LibrarySpec& spec) {
   const Folders sdks = listed_in("NVHPC_ROOT") + under({"/opt/nvidia/hpc_sdk"}, {"Linux_*/*.*"});
   return {{"ECHELON_VENDOR_PATH", listed_in("ECHELON_VENDOR_PATH")},
           beside,
-          {"the loader's path", {fs::path()}},
+          loader,
           {"the CUDA toolkit (CUDA_HOME)", under(toolkits, {"lib64", "lib"})},
           {"the conda prefix (CONDA_PREFIX)", under(listed_in("CONDA_PREFIX"), {"lib"})},
           {"the HPC SDK (NVHPC_ROOT)", under(sdks, spec.sdk_folders)},

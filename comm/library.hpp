@@ -20,6 +20,9 @@ struct LibrarySpec {
   std::vector<std::string> wheel_folders;
   // A part of Echelon, for which only the variable and the folders beside the binary count.
   bool own = false;
+  // Where the build found a library that is not a vendor's. Only this folder, the variable and the
+  // loader's path then count.
+  std::filesystem::path build_folder;
 
   // Whether the user has set the variable. A failure to open the library is then an error, even
   // where Echelon could do without it.

@@ -28,6 +28,7 @@ add_library(echelon_io STATIC
   formats/binsparse.cpp
   formats/binsparse_descriptor.cpp
   formats/binsparse_writer.cpp
+  formats/byte_source.cpp
   formats/byte_stream.cpp
   formats/candidates.cpp
   formats/dense.cpp
@@ -56,6 +57,7 @@ add_library(echelon_io STATIC
   formats/serial_formats.cpp
   formats/tar.cpp
   formats/text_columns.cpp
+  formats/utf16.cpp
   hdf5/dataset.cpp
   hdf5/handle.cpp
   hdf5/library_facts.cpp
@@ -72,7 +74,7 @@ add_library(echelon_io STATIC
 target_link_libraries(echelon_io
   PUBLIC echelon_solvers
   PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)
-target_link_libraries(echelon_io PRIVATE PkgConfig::XxHash Threads::Threads)
+target_link_libraries(echelon_io PRIVATE LibArchive::LibArchive LZF::LZF PkgConfig::XxHash Threads::Threads)
 
 # Checkpoints fall back on threads, so the other two engines are optional.
 function(echelon_optional_engine library header source)
@@ -96,22 +98,17 @@ endfunction()
 echelon_optional_engine(uring liburing.h async/uring_engine.cpp)
 echelon_optional_engine(aio libaio.h async/aio_engine.cpp)
 
-# These are loaded when a file needs them, and are not linked: see formats/optional_library.hpp.
-function(echelon_optional_reader name library source files)
-  option(ECHELON_WITH_${name} "Read ${files} through lib${library}, if it is found" ON)
-  if(NOT ECHELON_WITH_${name})
-    return()
-  endif()
-  find_path(${name}_INCLUDE_DIR ${library}.h)
-  find_library(${name}_LIBRARY lib${library}.so)
-  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
-    message(NOTICE "Echelon will not read ${files}. To have that, install apt: lib${library}-dev")
-    return()
-  endif()
+# matio is loaded when a file needs it, and is not linked: see formats/matlab5.cpp.
+option(ECHELON_WITH_MATIO "Read MATLAB v5 to v7 files through libmatio, if it is found" ON)
+if(ECHELON_WITH_MATIO)
+  find_path(MATIO_INCLUDE_DIR matio.h)
+  find_library(MATIO_LIBRARY libmatio.so)
+endif()
+if(ECHELON_WITH_MATIO AND MATIO_INCLUDE_DIR AND MATIO_LIBRARY)
   # The name with only the major version outlives updates, and exists without the headers.
-  file(GLOB versions "${${name}_LIBRARY}.*")
+  file(GLOB versions "${MATIO_LIBRARY}.*")
   list(FILTER versions INCLUDE REGEX "\\.so\\.[0-9]+$")
-  set(chosen ${${name}_LIBRARY})
+  set(chosen ${MATIO_LIBRARY})
   file(REAL_PATH ${chosen} real_library)
   foreach(version IN LISTS versions)
     file(REAL_PATH ${version} real_version)
@@ -119,12 +116,12 @@ function(echelon_optional_reader name library source files)
       set(chosen ${version})
     endif()
   endforeach()
-  target_include_directories(echelon_io SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
-  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS ECHELON_${name}="${chosen}")
+  target_include_directories(echelon_io SYSTEM PRIVATE ${MATIO_INCLUDE_DIR})
+  set_property(SOURCE formats/matlab5.cpp APPEND PROPERTY COMPILE_DEFINITIONS ECHELON_MATIO="${chosen}")
   set_property(GLOBAL APPEND PROPERTY ECHELON_OPTIONAL_LIBRARIES ${chosen})
-endfunction()
-echelon_optional_reader(LIBARCHIVE archive formats/archive.cpp ".npz and .tar.gz files")
-echelon_optional_reader(MATIO matio formats/matlab5.cpp "MATLAB v5 to v7 files")
+elseif(ECHELON_WITH_MATIO)
+  message(NOTICE "Echelon will not read MATLAB v5 to v7 files. To have that, install apt: libmatio-dev")
+endif()
 target_link_libraries(echelon_io PRIVATE ${CMAKE_DL_LIBS} rt)
 
 # It runs once in a build, and optimising it takes long.

@@ -62,17 +62,32 @@ cp -rL "$(open_mpi_path pkgdatadir)" "$bundle/share/openmpi"
 printf '%s\n' 'pml = ob1' 'btl = self,vader' 'plm = isolated' 'ess_singleton_isolated = 1' \
   'btl_vader_single_copy_mechanism = none' >"$bundle/etc/openmpi-mca-params.conf"
 
+# stand_in NAME LIBRARY [FUNCTION]...: a library with the name and the versions of another, and with
+# nothing in it but these empty functions.
+stand_in() {
+  local function
+  for function in "${@:3}"; do echo "void $function(void) {}"; done |
+    cc -shared -x c - -o "$bundle/lib/$1" -Wl,-soname,"$1" -Wl,--version-script,<(
+      readelf -V "$2" | awk '/Flags: none +Index/ { print $NF " {};" }'
+    )
+}
+
 # HDF5 links curl and OpenSSL, a third of the whole, for an S3 driver that Echelon never starts. If it
 # binds symbols lazily, empty libraries with the right names and versions do as well.
 # awk reads to the end, since ldd fails if its pipe closes early.
 hdf5=$(ldd "$build_dir/bin/echelon" | awk '/libhdf5/ && !seen++ { print $3 }')
 if ! grep -q 'NOW' < <(readelf -d "$hdf5"); then
   while read -r name library; do
-    cc -shared -x c /dev/null -o "$bundle/lib/$name" -Wl,-soname,"$name" -Wl,--version-script,<(
-      readelf -V "$library" | awk '/Flags: none +Index/ { print $NF " {};" }'
-    )
+    stand_in "$name" "$library"
   done < <(ldd "$hdf5" | awk '/libcurl|libcrypto\./ { print $1, $3 }')
 fi
+
+# libarchive links libxml2, and with it 30 MiB of ICU, for a format that Echelon never asks for.
+archive=$(ldd "$build_dir/bin/echelon" | awk '/libarchive/ && !seen++ { print $3 }')
+mapfile -t functions < <(nm -Du "$archive" | awk -F '[ @]+' '$3 ~ /^xml/ { print $3 }')
+while read -r name library; do
+  stand_in "$name" "$library" "${functions[@]}"
+done < <(ldd "$archive" | awk '/libxml2/ { print $1, $3 }')
 
 # The C library stays the node's own, which its NVIDIA driver was installed against.
 libraries=$(LD_LIBRARY_PATH=$bundle/lib:${LD_LIBRARY_PATH:-/usr/lib} ldd "${originals[@]}" |

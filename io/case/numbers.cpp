@@ -2,12 +2,15 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <string>
 
 #include "comm/text.hpp"
 
 namespace echelon {
 namespace {
+
+constexpr std::string_view typeset_minus = "\xe2\x88\x92";
 
 // The spelling that from_chars knows.
 std::string plain(std::string_view text) {
@@ -17,25 +20,28 @@ std::string plain(std::string_view text) {
     const bool between_digits =
         i > 0 && i + 1 < text.size() && is_digit(text[i - 1]) && is_digit(text[i + 1]);
     if (text[i] == '_' && between_digits) continue;
-    spelling += text[i] == 'd' || text[i] == 'D' ? 'e' : text[i];
+    if (text.substr(i).starts_with(typeset_minus)) {
+      spelling += '-';
+      i += typeset_minus.size() - 1;
+    } else {
+      spelling += std::string_view("dDqQ").find(text[i]) != text.npos ? 'e' : text[i];
+    }
   }
   return spelling;
 }
 
+// Any text after the number makes it invalid.
 template <class Number>
-std::optional<Number> parse_whole_text(std::string_view text) {
-  const std::string spelling = plain(text);
+std::errc convert_whole(const std::string& spelling, Number& number) {
   const char* end = spelling.data() + spelling.size();
-  Number number{};
   const auto [stop, problem] = std::from_chars(spelling.data(), end, number);
-  if (problem != std::errc() || stop != end) return std::nullopt;
-  return number;
+  return stop == end ? problem : std::errc::invalid_argument;
 }
 
 }  // namespace
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-  if (const auto exact = parse_whole_text<std::int64_t>(text)) return exact;
+  if (std::int64_t exact = 0; convert_whole(plain(text), exact) == std::errc()) return exact;
   const auto real = parse_real(text);
   // From 2^53 on, the conversion may already have rounded.
   if (!real || std::fabs(*real) >= 0x1p53 || *real != std::trunc(*real)) return std::nullopt;
@@ -43,8 +49,23 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 }
 
 std::optional<double> parse_real(std::string_view text) {
-  const auto real = parse_whole_text<double>(text);
-  return real && std::isfinite(*real) ? real : std::nullopt;
+  double real = 0;
+  if (convert_whole(plain(text), real) != std::errc() || !std::isfinite(real)) return std::nullopt;
+  return real;
+}
+
+std::optional<double> parse_printed_real(std::string_view text) {
+  std::string spelling = plain(text);
+  const std::size_t sign = spelling.find_first_of("+-", 1);
+  if (sign != std::string::npos && sign + 4 == spelling.size() && spelling.find('.') < sign &&
+      is_digit(spelling[sign - 1])) {
+    spelling.insert(sign, 1, 'e');
+  }
+  double real = 0;
+  const std::errc problem = convert_whole(spelling, real);
+  if (problem == std::errc::invalid_argument) return std::nullopt;
+  // from_chars does not say at which end of the range the number fell.
+  return problem == std::errc() ? real : std::strtod(spelling.c_str(), nullptr);
 }
 
 std::optional<Complex64> parse_complex(std::string_view text) {

@@ -16,7 +16,7 @@ constexpr std::string_view value_type = is_complex<T> ? "complex[float64]" : "fl
 hdf5::Skeleton::Attribute descriptor(std::string_view format, std::string_view shape,
                                      Offset entries, std::string_view data_types) {
   return {"binsparse",
-          fmt::format(R"({{"binsparse": {{"version": "0.1", "format": "{}", "shape": [{}], )"
+          fmt::format(R"({{"binsparse": {{"version": "0.1.0", "format": "{}", "shape": [{}], )"
                       R"("number_of_stored_values": {}, "data_types": {{{}}}}}, )"
                       R"("echelon": {{"format_version": {}}}}})",
                       format, shape, entries, data_types, matrix_format_version)};

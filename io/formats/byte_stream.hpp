@@ -1,71 +1,40 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <memory>
-#include <span>
-#include <string>
+#include "io/formats/archive.hpp"
 
 struct gzFile_s;
 
 namespace echelon {
 
-class ReadProgress;
-
-// Bytes that are read once, from start to end. Parsers take these and know nothing of files or MPI.
-class ByteSource {
- public:
-  ByteSource() = default;
-  ByteSource(const ByteSource&) = delete;
-  ByteSource& operator=(const ByteSource&) = delete;
-  virtual ~ByteSource() = default;
-
-  // Fills the buffer, unless the bytes end first. Returns their number.
-  std::size_t read(std::span<char> buffer);
-  // Up to `count` bytes. Memory is taken as they arrive, so the count need not be trusted.
-  std::string read_up_to(std::size_t count = std::string::npos);
-  void skip_rest();
-  // The first 64 KiB, which stay unread. Call it before anything else.
-  const std::string& head();
-  // No more than this can come out.
-  virtual std::int64_t most_bytes() const = 0;
-
- private:
-  // As read.
-  virtual std::size_t fetch(std::span<char> buffer) = 0;
-
-  std::string peeked_;
-};
-
-class MemoryBytes final : public ByteSource {
- public:
-  explicit MemoryBytes(std::string_view bytes) : unread_(bytes), size_(std::ssize(bytes)) {}
-  std::int64_t most_bytes() const override { return size_; }
-
- private:
-  std::size_t fetch(std::span<char> buffer) override;
-
-  std::string_view unread_;
-  std::int64_t size_;
-};
-
-// A file, unpacked on the way if it is gzipped.
+// A file, unpacked on the way if it is compressed with gzip, bzip2, xz or zstd.
 class ByteStream final : public ByteSource {
  public:
   explicit ByteStream(const std::filesystem::path& file, ReadProgress* progress = nullptr);
-  std::int64_t most_bytes() const override { return most_bytes_; }
+  std::int64_t most_bytes() const override;
+  std::int64_t stored_bytes() const { return file_.stored_bytes; }
+  // Such as "gzip"; empty for none.
+  std::string compression() const;
 
  private:
+  // gzip is left to zlib, which passes other bytes through: libarchive ignores gzip's checksum.
+  struct ZlibFile final : ByteSource {
+    explicit ZlibFile(const std::filesystem::path& file);
+    std::int64_t most_bytes() const override { return most_unpacked(stored_bytes); }
+    std::size_t fetch(std::span<char> buffer) override;
+
+    std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> handle;
+    std::int64_t stored_bytes = 0;
+  };
+
   std::size_t fetch(std::span<char> buffer) override;
 
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::filesystem::path path_;
   ReadProgress* progress_;
-  std::int64_t stored_bytes_ = 0;
-  std::int64_t most_bytes_ = 0;
+  ZlibFile file_;
+  Archive unpacked_;
+  bool empty_;
+  bool size_checked_ = false;
   std::int64_t fetched_ = 0;
 };
-
-// Refuses a file of `stored` bytes that unpacks to far more than any real one.
-void check_expansion(std::int64_t stored, double unpacked);
 
 }  // namespace echelon

@@ -1,31 +1,12 @@
 #include "io/formats/fields.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "comm/error.hpp"
+#include "io/case/numbers.hpp"
 
 namespace echelon {
 namespace {
-
-// The number as from_chars wants it. Fortran marks an exponent with D or Q, or, when it has three
-// digits, with its sign alone.
-std::string standard_spelling(std::string_view word) {
-  constexpr std::string_view typeset_minus = "\xe2\x88\x92";
-  std::string text = lower_case(word);
-  for (std::size_t at = 0; (at = text.find(typeset_minus, at)) != std::string::npos;) {
-    text.replace(at, typeset_minus.size(), 1, '-');
-  }
-  if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
-  std::ranges::replace_if(
-      text, [](char c) { return c == 'd' || c == 'q'; }, 'e');
-  const std::size_t sign = text.find_first_of("+-", 1);
-  if (sign != std::string::npos && sign + 4 == text.size() && text.find('.') < sign &&
-      is_digit(text[sign - 1])) {
-    text.insert(sign, 1, 'e');
-  }
-  return text;
-}
 
 [[noreturn]] void refuse(std::string_view word, std::string_view what) {
   std::string_view advice = "write a plain number, such as 3 or -1.5e-3";
@@ -82,21 +63,15 @@ double Fields::unusual_real(std::string_view what) {
                     what);
   }
   const std::string_view written = word();
-  const std::string text = standard_spelling(written.substr(0, written.find('%')));
+  const std::optional<double> value = parse_printed_real(written.substr(0, written.find('%')));
   if (written.find('%') != std::string_view::npos) next_ = end_;
-  double value = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (status == std::errc::invalid_argument || end != text.data() + text.size()) {
-    refuse(written, what);
-  }
-  // from_chars does not say at which end of the range the number fell.
-  if (status == std::errc::result_out_of_range) value = std::strtod(text.c_str(), nullptr);
-  if (!std::isfinite(value)) {
+  if (!value) refuse(written, what);
+  if (!std::isfinite(*value)) {
     throw bad_input(
         "found {} in place of {}\n  NaN, infinity and numbers beyond 1.8e308 cannot be used",
         excerpt(written), what);
   }
-  return value;
+  return *value;
 }
 
 }  // namespace echelon

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/formats/byte_stream.hpp"
+#include "io/formats/byte_source.hpp"
 #include "io/matrix_file.hpp"
 
 // What the reader of each format provides. matrix_reader.cpp lists them.
@@ -14,7 +14,7 @@ enum class Wanted { matrix, vectors, either };
 
 struct FileSample {
   std::filesystem::path file;
-  std::string head;  // the first bytes, unpacked if the file is gzipped
+  std::string head;  // the first bytes, unpacked if the file is compressed
 };
 
 struct FileFormat {

@@ -20,11 +20,16 @@ void blank_no_break_spaces(std::span<char> text) {
   }
 }
 
+bool is_utf16(std::string_view head) {
+  return head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff");
+}
+
 }  // namespace
 
 LineReader::LineReader(ByteSource& source)
-    : stream_(source),
-      buffer_(std::min<std::size_t>(longest_line + refill_bytes, source.most_bytes() + 2)) {
+    : converted_(is_utf16(source.head()) ? std::make_unique<FromUtf16>(source) : nullptr),
+      stream_(converted_ ? *converted_ : source),
+      buffer_(std::min<std::size_t>(longest_line + refill_bytes, stream_.most_bytes() + 2)) {
   refill();
   if (unread_.starts_with("\xef\xbb\xbf")) unread_.remove_prefix(3);
   const std::size_t first_end = unread_.find_first_of("\r\n");
@@ -53,31 +58,9 @@ bool LineReader::refill() {
   const std::span<char> room(buffer_.data() + kept, std::min(refill_bytes, buffer_.size() - kept));
   const std::size_t count = stream_.read(room);
   bytes_read_ += static_cast<std::int64_t>(count);
-  unread_ = {buffer_.data(), kept + decode(room.first(count))};
+  unread_ = {buffer_.data(), kept + count};
   blank_no_break_spaces({buffer_.data(), unread_.size()});
   return count > 0;
-}
-
-// In place. Returns the new length.
-std::size_t LineReader::decode(std::span<char> fresh) {
-  std::size_t next = 0;
-  if (encoding_ == Encoding::unknown) {
-    const std::string_view start(fresh.data(), fresh.size());
-    encoding_ = Encoding::bytes;
-    if (start.starts_with("\xff\xfe")) encoding_ = Encoding::utf16_little;
-    if (start.starts_with("\xfe\xff")) encoding_ = Encoding::utf16_big;
-    next = 2;
-  }
-  if (encoding_ == Encoding::bytes) return fresh.size();
-
-  const std::size_t low = encoding_ == Encoding::utf16_little ? 0 : 1;
-  std::size_t length = 0;
-  for (; next + 1 < fresh.size(); next += 2) {
-    const char letter = fresh[next + low];
-    const bool ascii = fresh[next + 1 - low] == 0 && static_cast<unsigned char>(letter) < 0x80;
-    fresh[length++] = ascii ? letter : '?';
-  }
-  return length;
 }
 
 std::vector<std::string> first_lines(std::string_view head, std::size_t count) {

@@ -1,16 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "comm/host_array.hpp"
-#include "io/formats/byte_stream.hpp"
+#include "io/formats/utf16.hpp"
 
 namespace echelon {
 
 // The lines of a text, in UTF-8 or UTF-16, with any system's line ends.
-// Of UTF-16 only the ASCII characters are kept; others become '?'.
 class LineReader {
  public:
   explicit LineReader(ByteSource& source);
@@ -22,20 +22,17 @@ class LineReader {
   // False for a last line without a line end.
   bool line_ended() const { return line_ended_; }
   std::int64_t bytes_read() const { return bytes_read_; }
-  // Reading to the end is what checks the sum of a gzipped file.
+  // Reading to the end is what checks the sum of a compressed file.
   void skip_rest() { stream_.skip_rest(); }
   const ByteSource& stream() const { return stream_; }
 
  private:
-  enum class Encoding { unknown, bytes, utf16_little, utf16_big };
-
   bool refill();
-  std::size_t decode(std::span<char> fresh);
 
+  std::unique_ptr<FromUtf16> converted_;
   ByteSource& stream_;
   HostArray<char> buffer_;
   std::string_view unread_;
-  Encoding encoding_ = Encoding::unknown;
   char line_end_ = '\n';
   bool line_ended_ = true;
   std::int64_t line_number_ = 0;

@@ -1,8 +1,9 @@
 #include <map>
 
+#include "comm/library.hpp"
 #include "io/damage_guard.hpp"
+#include "io/formats/byte_stream.hpp"
 #include "io/formats/candidates.hpp"
-#include "io/formats/optional_library.hpp"
 #include "io/formats/parsers.hpp"
 
 #ifdef ECHELON_MATIO
@@ -18,8 +19,16 @@ constexpr std::string_view matio_advice =
 
 #ifdef ECHELON_MATIO
 
+// Loaded on first use and with its symbols kept to itself, so that the serial HDF5 behind it never
+// meets ours.
 struct MatioFunctions {
-  OptionalLibrary library{ECHELON_MATIO, matio_advice};
+  std::filesystem::path file = ECHELON_MATIO;
+  Library library{{.name = "matio",
+                   .file = file.filename(),
+                   .variable = "ECHELON_MATIO_PATH",
+                   .install = std::string(matio_advice),
+                   .build_folder = file.parent_path()}};
+#define ECHELON_LOADED(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
   ECHELON_LOADED(Mat_LogInitFunc);
   ECHELON_LOADED(Mat_Open);
   ECHELON_LOADED(Mat_Close);
@@ -28,6 +37,7 @@ struct MatioFunctions {
   ECHELON_LOADED(Mat_VarGetNumberOfFields);
   ECHELON_LOADED(Mat_VarGetStructFieldnames);
   ECHELON_LOADED(Mat_VarGetStructFieldByIndex);
+#undef ECHELON_LOADED
 };
 
 using Variable = std::unique_ptr<matvar_t, void (*)(matvar_t*)>;
@@ -144,7 +154,7 @@ LoadedMatrix load_matlab5(const FileObject& source, Wanted wanted, ReadProgress&
   api.Mat_LogInitFunc("echelon", [](int /*level*/, char* /*message*/) {});
   const std::unique_ptr<mat_t, int (*)(mat_t*)> file(
       api.Mat_Open(source.file.c_str(), MAT_ACC_RDONLY), api.Mat_Close);
-  if (!file) throw bad_input("matio cannot open it\n  if it is gzipped, unpack it");
+  if (!file) throw bad_input("matio cannot open it\n  if it is compressed, unpack it");
   Contents contents;
   for (const StallLimit limit(bytes.most_bytes());
        matvar_t* next = api.Mat_VarReadNext(file.get());) {

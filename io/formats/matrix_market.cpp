@@ -1,3 +1,4 @@
+#include "io/formats/byte_stream.hpp"
 #include "io/formats/dense.hpp"
 #include "io/formats/format.hpp"
 #include "io/formats/matrix_market_parser.hpp"

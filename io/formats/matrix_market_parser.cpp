@@ -67,11 +67,14 @@ Offset array_entries(const MatrixMarketHeader& header) {
 }  // namespace
 
 bool is_matrix_market(std::string_view start) {
-  std::string head = lower_case(start);
-  // An archive has text too, but behind a header padded with NULs.
-  if (head.find(std::string(4, '\0')) < head.find('%')) return false;
-  std::erase_if(head, [](char c) { return c == '\0' || c == ' '; });  // UTF-16 has NULs
-  return head.find("%matrixmarket") != std::string::npos;
+  for (const std::string& line : first_lines(start, start.size())) {
+    std::string text = lower_case(line);
+    std::erase(text, ' ');
+    // An archive has text too, but behind a header padded with NULs.
+    if (text.find(std::string(4, '\0')) < text.find('%')) return false;
+    if (text.find("%matrixmarket") != std::string::npos) return true;
+  }
+  return false;
 }
 
 MatrixMarketParser::MatrixMarketParser(ByteSource& source) : lines_(source) {

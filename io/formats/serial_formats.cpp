@@ -1,4 +1,4 @@
-#include "io/formats/archive.hpp"
+#include "io/formats/byte_stream.hpp"
 #include "io/formats/dense.hpp"
 #include "io/formats/fields.hpp"
 #include "io/formats/numpy.hpp"
@@ -81,7 +81,7 @@ LoadedMatrix load_npy(const FileObject& source, Wanted /*wanted*/, ReadProgress&
 LoadedMatrix load_npz(const FileObject& source, Wanted wanted, ReadProgress& progress) {
   constexpr std::string_view ending = ".npy";
   NpyArrays arrays;
-  Archive archive(source.file, Archive::Kind::zip, progress);
+  Archive archive(source.file, progress);
   while (const std::optional<std::string> member = archive.next()) {
     if (!member->ends_with(ending)) continue;
     try {

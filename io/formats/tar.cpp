@@ -1,4 +1,4 @@
-#include "io/formats/archive.hpp"
+#include "io/formats/byte_stream.hpp"
 #include "io/formats/candidates.hpp"
 #include "io/formats/matrix_market_parser.hpp"
 #include "io/formats/parsers.hpp"
@@ -25,17 +25,25 @@ bool is_asked_for(const fs::path& member, const std::string& path, Wanted wanted
          member.stem() == folder + (wanted == Wanted::vectors ? "_b" : "");
 }
 
+struct TarFile {
+  TarFile(const fs::path& file, ReadProgress& progress)
+      : bytes(file, &progress), archive(bytes, Archive::Kind::tar, bytes.stored_bytes()) {}
+
+  ByteStream bytes;
+  Archive archive;
+};
+
 // Leaves the archive at the start of the member, whose name it returns.
-std::string open_member(std::optional<Archive>& archive, const FileObject& source, Wanted wanted,
+std::string open_member(std::optional<TarFile>& tar, const FileObject& source, Wanted wanted,
                         ReadProgress& progress) {
   std::vector<std::string> names;
-  archive.emplace(source.file, Archive::Kind::tar, progress);
-  while (std::optional<std::string> name = archive->next()) {
+  tar.emplace(source.file, progress);
+  while (std::optional<std::string> name = tar->archive.next()) {
     if (is_asked_for(*name, source.path, wanted)) return *name;
     if (!fs::path(*name).filename().string().starts_with('.')) names.push_back(std::move(*name));
   }
   if (source.path.empty() && names.size() == 1) {
-    return open_member(archive, {source.file, names[0]}, wanted, progress);
+    return open_member(tar, {source.file, names[0]}, wanted, progress);
   }
   const char* usual = wanted == Wanted::vectors ? "NAME/NAME_b.mtx" : "NAME/NAME.mtx";
   throw bad_input(
@@ -58,16 +66,16 @@ FileContent read_member(const Communicator& comm, Archive* archive, Wanted wante
 
 FileContent read_tar(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log) {
   ReadProgress progress(log);
-  std::optional<Archive> archive;
+  std::optional<TarFile> tar;
   std::string name;
   comm.agree([&] {
-    if (comm.is_root()) name = listed({open_member(archive, source, wanted, progress)});
+    if (comm.is_root()) name = listed({open_member(tar, source, wanted, progress)});
   });
   comm.broadcast(name);
   try {
-    FileContent content = read_member(comm, archive ? &*archive : nullptr, wanted, log);
+    FileContent content = read_member(comm, tar ? &tar->archive : nullptr, wanted, log);
     comm.agree([&] {
-      if (archive) archive->finish();
+      if (tar) tar->bytes.skip_rest();  // as far as the checksum
     });
     return content;
   } catch (const Error& error) {

@@ -6,7 +6,6 @@
 
 #include "comm/error.hpp"
 #include "io/damage_guard.hpp"
-#include "io/hdf5/lzf.hpp"
 
 namespace echelon::hdf5 {
 namespace {

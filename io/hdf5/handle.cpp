@@ -1,38 +1,31 @@
 #include "io/hdf5/handle.hpp"
 
+extern "C" {
+#include <lzf.h>
+}
+
 #include <cstdlib>
-#include <span>
 #include <string>
 #include <system_error>
 
 #include "comm/error.hpp"
-#include "io/hdf5/lzf.hpp"
 
 namespace echelon::hdf5 {
 namespace {
 
-// LZF has no checksum, and HDF5 takes a whole chunk from whatever a filter returns. The filter's
-// third setting is a chunk's size. Some releases of h5py put a Fletcher checksum inside.
-bool fills_chunk(std::size_t bytes, std::span<const unsigned> settings) {
-  return settings.size() < 3 || settings[2] == 0 || bytes == settings[2] ||
-         bytes == settings[2] + std::size_t{4};
-}
-
-// Replaces the chunk with its content, and returns that size, or 0 for a failure.
+// Replaces the chunk with its content, and returns that size, or 0 for a failure. The third setting
+// is a chunk's size, which the content must have: LZF has no checksum, and HDF5 takes a whole chunk
+// from whatever a filter returns.
 std::size_t lzf_filter(unsigned flags, std::size_t setting_count, const unsigned* settings,
                        std::size_t bytes, std::size_t* capacity, void** chunk) {
-  if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
-  try {
-    const std::string content = unpack_lzf({static_cast<const char*>(*chunk), bytes}).value_or("");
-    if (content.empty() || !fills_chunk(content.size(), {settings, setting_count})) return 0;
-    void* const unpacked = H5allocate_memory(content.size(), false);
-    if (unpacked == nullptr) return 0;
-    content.copy(static_cast<char*>(unpacked), content.size());
-    H5free_memory(std::exchange(*chunk, unpacked));
-    return *capacity = content.size();
-  } catch (const std::bad_alloc&) {
-    return 0;
-  }
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || setting_count < 3 || bytes == 0) return 0;
+  const unsigned room = settings[2] + 4;  // some releases of h5py put a Fletcher checksum inside
+  void* const unpacked = H5allocate_memory(room, false);
+  if (unpacked == nullptr) return 0;
+  const unsigned size = lzf_decompress(*chunk, static_cast<unsigned>(bytes), unpacked, room);
+  const bool whole = size > 0 && room > settings[2] && (size == settings[2] || size == room);
+  H5free_memory(whole ? std::exchange(*chunk, unpacked) : unpacked);
+  return whole ? *capacity = size : 0;
 }
 
 }  // namespace

@@ -11,6 +11,9 @@
 // unless it says so. Only the main thread may call it.
 namespace echelon::hdf5 {
 
+// A filter that h5py and AnnData offer, and the HDF5 library lacks.
+constexpr int lzf_filter_number = 32000;
+
 // Silences the library, keeps it from loading plugins, and adds LZF. Call it before anything else
 // in HDF5.
 void start();

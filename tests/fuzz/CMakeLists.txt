@@ -12,10 +12,11 @@ find_package(nlohmann_json REQUIRED)
 set(parsers
   comm/error comm/host_array comm/log comm/terminal
   io/case/numbers io/case/value io/case/yaml
-  io/formats/binsparse_descriptor io/formats/byte_stream io/formats/candidates io/formats/fields
+  io/formats/binsparse_descriptor io/formats/byte_source io/formats/candidates io/formats/fields
   io/formats/format io/formats/fortran_cards io/formats/harwell_boeing io/formats/line_reader
   io/formats/loaded_matrix io/formats/matlab5_check io/formats/matrix_market_parser io/formats/npy
-  io/formats/npz io/formats/petsc io/formats/read_progress io/formats/text_columns)
+  io/formats/npz io/formats/petsc io/formats/read_progress io/formats/text_columns
+  io/formats/utf16)
 list(TRANSFORM parsers REPLACE ".+" "../../\\0.cpp")
 add_executable(fuzz_parsers main.cpp samples.cpp targets.cpp ${parsers})
 target_compile_features(fuzz_parsers PRIVATE cxx_std_20)

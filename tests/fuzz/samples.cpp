@@ -341,21 +341,4 @@ Sample matlab5_sample(std::uint64_t seed) {
           "whole"};
 }
 
-Sample lzf_sample(std::uint64_t seed) {
-  Dice dice(seed);
-  Sample sample;
-  for (int run = dice.below(20); run >= 0; --run) {
-    const std::string word = dice.pick({"a", "sparse", "matrix "});
-    sample.bytes += static_cast<char>(word.size() - 1) + word;
-    sample.meaning += word;
-    const int length = 1 + dice.below(dice.toss() ? 7 : 262);
-    const int distance = dice.below(static_cast<int>(sample.meaning.size()));
-    sample.bytes += static_cast<char>(std::min(length, 7) * 32 + distance / 256);
-    if (length >= 7) sample.bytes += static_cast<char>(length - 7);
-    sample.bytes += static_cast<char>(distance % 256);
-    for (int k = 0; k < length + 2; ++k) sample.meaning += *(sample.meaning.end() - distance - 1);
-  }
-  return sample;
-}
-
 }  // namespace echelon::testing

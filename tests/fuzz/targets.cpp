@@ -6,7 +6,6 @@
 #include "io/formats/numpy.hpp"
 #include "io/formats/parsers.hpp"
 #include "io/formats/stored_arrays.hpp"
-#include "io/hdf5/lzf.hpp"
 
 namespace echelon::testing {
 namespace {
@@ -130,8 +129,6 @@ std::string matlab5(std::string_view bytes) {
   return "whole";
 }
 
-std::string lzf(std::string_view bytes) { return hdf5::unpack_lzf(bytes).value_or(""); }
-
 }  // namespace
 
 std::string meaning_of(GlobalIndex rows, GlobalIndex columns,
@@ -149,7 +146,7 @@ std::string meaning_of(GlobalIndex rows, GlobalIndex columns,
 }
 
 std::span<const FuzzTarget> fuzz_targets() {
-  static constexpr std::array<FuzzTarget, 11> targets{{
+  static constexpr std::array<FuzzTarget, 10> targets{{
       {"numbers", numbers, number_sample},
       {"yaml", yaml, yaml_sample},
       {"matrix_market", matrix_market, matrix_market_sample},
@@ -160,7 +157,6 @@ std::span<const FuzzTarget> fuzz_targets() {
       {"text_columns", text_columns, text_columns_sample},
       {"binsparse", binsparse, binsparse_sample},
       {"matlab5", matlab5, matlab5_sample},
-      {"lzf", lzf, lzf_sample},
   }};
   return targets;
 }

@@ -42,6 +42,5 @@ Sample npz_sample(std::uint64_t seed);
 Sample text_columns_sample(std::uint64_t seed);
 Sample binsparse_sample(std::uint64_t seed);
 Sample matlab5_sample(std::uint64_t seed);
-Sample lzf_sample(std::uint64_t seed);
 
 }  // namespace echelon::testing
