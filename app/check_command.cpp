@@ -26,6 +26,7 @@ void print_outline(Log& log, const Step& given, Precision precision, const StepO
   step.triangle.side = outline.triangle;
   print_step_header(log, step, precision,
                     {.matrix = outline.matrix, .complex = outline.result.complex});
+  note_lone_triangle(step, outline.lone_side, log);
   print(log, "vectors",
         fmt::format("{} of length {}", outline.result.columns, grouped(outline.input_rows)));
   if (step.operation == Operation::solve) print(log, "solver", solver_text(outline.solver));

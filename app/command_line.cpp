@@ -96,14 +96,38 @@ void add_check(CLI::App& app, Command& chosen) {
   });
 }
 
+template <class Kind, class Names>
+void add_choice(CLI::App& command, const std::string& name, std::optional<Kind>& choice,
+                const Names& names, const std::string& purpose) {
+  std::vector<std::string> words;
+  words.reserve(names.size());
+  for (const auto& [word, kind] : names) words.emplace_back(word);
+  const auto choose = [&choice, &names](const std::string& given) {
+    for (const auto& [word, kind] : names) {
+      if (word == given) choice = kind;
+    }
+  };
+  command.add_option_function<std::string>(name, choose, purpose)
+      ->type_name("WORD")
+      ->check(CLI::IsMember(words));
+}
+
+void add_reading_options(CLI::App& command, FileObject& source) {
+  add_choice(command, "--scalar", source.scalar, stored_scalar_names,
+             "The type of the values, for a file that does not say");
+  add_choice(command, "--symmetry", source.symmetry, stated_symmetry_names,
+             "For a file that holds one triangle and does not say so");
+}
+
 void add_convert(CLI::App& app, Command& chosen) {
   CLI::App& command = add_command(app, "convert", "Write a matrix or vector as .h5 or .mtx",
                                   "echelon convert bcsstk17.mtx.gz bcsstk17.h5");
   auto& arguments = on_choice(command, chosen, convert_command);
-  command.add_option("IN", arguments.input, "A file of any readable format")->required();
+  command.add_option("IN", arguments.input.file, "A file of any readable format")->required();
   command.add_option("OUT", arguments.output, "The new file, ending in .h5 or .mtx")->required();
-  command.add_option("--path", arguments.path, "Which object of IN, if it holds several")
+  command.add_option("--path", arguments.input.path, "Which object of IN, if it holds several")
       ->type_name("GROUP");
+  add_reading_options(command, arguments.input);
 }
 
 void add_generate(CLI::App& app, Command& chosen) {
@@ -129,9 +153,10 @@ void add_info(CLI::App& app, Command& chosen) {
       add_command(app, "info", "Describe a matrix: size, symmetry, diagonal, bandwidth and levels",
                   "echelon info bcsstk17.mtx.gz --spy bcsstk17.svg");
   auto& arguments = on_choice(command, chosen, info_command);
-  command.add_option("MATRIX", arguments.input, "A file of any readable format")->required();
-  command.add_option("--path", arguments.path, "Which matrix, if the file holds several")
+  command.add_option("MATRIX", arguments.input.file, "A file of any readable format")->required();
+  command.add_option("--path", arguments.input.path, "Which matrix, if the file holds several")
       ->type_name("GROUP");
+  add_reading_options(command, arguments.input);
   command.add_flag("--json", arguments.json, "Print JSON");
   command.add_option("--spy", arguments.spy, "Draw where the nonzeros are")->type_name("FILE.svg");
 }

@@ -7,10 +7,10 @@ namespace echelon {
 
 void convert_command(const Communicator& comm, const ConvertArguments& arguments, Log& log) {
   comm.agree([&] {
-    if (comm.is_root()) check_not_input(arguments.output, arguments.input);
+    if (comm.is_root()) check_not_input(arguments.output, arguments.input.file);
   });
   check_output(comm, arguments.output);
-  const FileContent content = read_content(comm, {arguments.input, arguments.path}, log);
+  const FileContent content = read_content(comm, arguments.input, log);
   if (output_is_terminal()) log.status("writing");
   write_content(comm, arguments.output, content);
   log.line(fmt::format("wrote {}: {}", arguments.output.string(), describe_content(comm, content)));

@@ -8,14 +8,14 @@
 #include "comm/communicator.hpp"
 #include "comm/index.hpp"
 #include "comm/log.hpp"
+#include "io/matrix_file.hpp"
 
 // The commands that work on files. Each is collective, and fails by throwing on every rank.
 namespace echelon {
 
 struct ConvertArguments {
-  std::filesystem::path input;
+  FileObject input;
   std::filesystem::path output;
-  std::string path;
 };
 void convert_command(const Communicator& comm, const ConvertArguments& arguments, Log& log);
 
@@ -27,8 +27,7 @@ struct GenerateArguments {
 void generate_command(const Communicator& comm, const GenerateArguments& arguments, Log& log);
 
 struct InfoArguments {
-  std::filesystem::path input;
-  std::string path;
+  FileObject input;
   bool json = false;
   std::filesystem::path spy;  // empty for no picture
 };

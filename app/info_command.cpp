@@ -134,7 +134,7 @@ void print_facts(Log& log, const std::string& name, const MatrixFacts& facts) {
 }
 
 void check_picture(const InfoArguments& arguments) {
-  check_not_input(arguments.spy, arguments.input);
+  check_not_input(arguments.spy, arguments.input.file);
   if (arguments.spy.extension() != ".svg") {
     throw bad_input("{}: the picture is SVG\n  give it a name that ends in .svg",
                     arguments.spy.string());
@@ -151,7 +151,7 @@ void info_command(const Communicator& comm, const InfoArguments& arguments, Log&
   });
   // With --json, nothing else may reach standard output.
   Log quiet(comm.is_root() ? Log::Level::warnings : Log::Level::silent);
-  const FileObject source{arguments.input, arguments.path};
+  const FileObject& source = arguments.input;
   const AnyMatrix matrix = read_matrix(comm, source, arguments.json ? quiet : log);
   const MatrixFacts facts = std::visit([&](const auto& a) { return facts_of(comm, a); }, matrix);
   if (draws) {

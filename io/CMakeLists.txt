@@ -24,6 +24,7 @@ add_library(echelon_io STATIC
   checksum.cpp
   damage_guard.cpp
   file_lock.cpp
+  formats/amgx.cpp
   formats/archive.cpp
   formats/binsparse.cpp
   formats/binsparse_descriptor.cpp
@@ -33,6 +34,7 @@ add_library(echelon_io STATIC
   formats/candidates.cpp
   formats/dense.cpp
   formats/fields.cpp
+  formats/foreign.cpp
   formats/format.cpp
   formats/fortran_cards.cpp
   formats/harwell_boeing.cpp
@@ -41,6 +43,8 @@ add_library(echelon_io STATIC
   formats/hdf5_entries.cpp
   formats/hdf5_format.cpp
   formats/hdf5_tidy_lines.cpp
+  formats/hypre.cpp
+  formats/hypre_files.cpp
   formats/line_reader.cpp
   formats/loaded_matrix.cpp
   formats/matlab5.cpp
@@ -55,14 +59,18 @@ add_library(echelon_io STATIC
   formats/plain_group.cpp
   formats/read_progress.cpp
   formats/serial_formats.cpp
+  formats/stored_scalar.cpp
   formats/tar.cpp
+  formats/text_cells.cpp
   formats/text_columns.cpp
+  formats/text_table.cpp
   formats/utf16.cpp
   hdf5/dataset.cpp
   hdf5/handle.cpp
   hdf5/library_facts.cpp
   hdf5/object.cpp
   hdf5/skeleton.cpp
+  lone_triangle.cpp
   matrix_reader.cpp
   matrix_writer.cpp
   result_reader.cpp

@@ -6,6 +6,8 @@
 #include <variant>
 
 #include "comm/log.hpp"
+#include "io/formats/stored_scalar.hpp"
+#include "io/formats/symmetry.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 
@@ -13,7 +15,8 @@
 // rank.
 namespace echelon {
 
-// The three datasets of a compressed matrix in HDF5, as a case names them.
+// The three datasets of a compressed matrix in HDF5, as a case names them. The names are empty
+// where it gives only the orientation or the shape.
 struct NamedArrays {
   std::string pointers;
   std::string indices;
@@ -28,14 +31,19 @@ struct FileObject {
   std::filesystem::path file;
   std::string path;  // inside the file; empty when the file holds only one candidate
   std::optional<NamedArrays> arrays;
+  std::optional<StoredScalar> scalar;  // for a file that does not say
+  std::optional<Symmetry> symmetry;    // of a matrix that is stored as one triangle
 };
 
-// Rows are contiguous and balanced by nonzeros, and every value is finite. Collective.
-AnyMatrix read_matrix(const Communicator& comm, const FileObject& source, Log& log);
+// Rows are contiguous and balanced by nonzeros, and every value is finite. On rank 0, `how` gets
+// the format and the way in which it was taken. Collective.
+AnyMatrix read_matrix(const Communicator& comm, const FileObject& source, Log& log,
+                      std::string* how = nullptr);
 
 // One vector a column, with finite values, under Layout::even of whatever length the file has. A
 // result file gives its result. Collective.
-AnyVectors read_vectors(const Communicator& comm, const FileObject& source, Log& log);
+AnyVectors read_vectors(const Communicator& comm, const FileObject& source, Log& log,
+                        std::string* how = nullptr);
 
 using FileContent = std::variant<AnyMatrix, AnyVectors>;
 

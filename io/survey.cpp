@@ -11,6 +11,9 @@ namespace echelon {
 
 std::optional<Survey> survey_file(const Communicator& comm, const FileObject& source, Wanted wanted,
                                   Offset scan_above, Log& log) {
+  // These change the matrix or are refused, which only reading it shows.
+  if (source.scalar || source.symmetry.value_or(Symmetry::general) != Symmetry::general)
+    return std::nullopt;
   try {
     bool is_hdf5 = false;
     comm.agree([&] {

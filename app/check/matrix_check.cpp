@@ -110,6 +110,10 @@ void check_operator(const Communicator& comm, const Step& step, Precision precis
   outline.solver = step.solver;
   if (const auto* survey = std::get_if<TriangleSurvey>(&matrix.content)) {
     about(name_of(step.matrix), [&] { check_surveyed(step, *survey, outline); });
+    const bool below = survey->sides.below.count > 0;
+    if (matrix.shape.rows == matrix.shape.columns && below != (survey->sides.above.count > 0)) {
+      outline.lone_side = below ? Triangle::lower : Triangle::upper;
+    }
     if (precision == Precision::binary32) {
       outline.unchecked.emplace_back("that the matrix's values fit in single precision");
     }
@@ -124,6 +128,7 @@ void check_operator(const Communicator& comm, const Step& step, Precision precis
     return;
   }
   const auto& held = std::get<SharedMatrix>(matrix.content);
+  outline.lone_side = lone_triangle(comm, held);
   if (const auto* real = std::get_if<MatrixPointer<double>>(&held)) {
     check_held<float>(comm, step, precision, *real, outline);
   } else {

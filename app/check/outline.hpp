@@ -24,8 +24,9 @@ struct StepOutline {
   MatrixShape matrix;
   bool complex_matrix = false;
   Arrival arrival = Arrival::by_rows;
-  Offset applied_nonzeros = 0;       // fewer than the matrix's, for a triangle
-  std::optional<Triangle> triangle;  // of the matrix as stored
+  Offset applied_nonzeros = 0;        // fewer than the matrix's, for a triangle
+  std::optional<Triangle> triangle;   // of the matrix as stored
+  std::optional<Triangle> lone_side;  // that has all the nonzeros beside the diagonal
   GlobalIndex input_rows = 0;
   VectorShape result;
   SolverOptions solver;                  // with `auto` resolved, if the matrix could be held

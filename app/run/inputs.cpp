@@ -1,5 +1,7 @@
 #include "app/run/inputs.hpp"
 
+#include "app/text.hpp"
+#include "io/lone_triangle.hpp"
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/multigrid/amg.hpp"
@@ -82,6 +84,15 @@ std::string name_of(const FileObject& object) {
                              : fmt::format("{} ({})", object.file.string(), object.path);
 }
 
+// Reads, and says in the run's header how the file was taken.
+template <class Read>
+auto read_and_tell(Read read, const Communicator& comm, const FileObject& file, Log& log) {
+  std::string how;
+  auto content = read(comm, file, log, &how);
+  print(log, "file", fmt::format("{}: {}", file.file.string(), how));
+  return content;
+}
+
 // The case's, or else the generator's if amg may want it.
 std::shared_ptr<const HostVectors<double>> load_near_nullspace(const Communicator& comm,
                                                                const Step& step, Log& log) {
@@ -111,7 +122,8 @@ std::optional<AnyVectors> load_source(const Communicator& comm, const VectorSour
     if (previous == nullptr) throw std::logic_error("the previous step's result was not kept");
     return std::visit([&](const auto& result) { return widened(comm, result); }, *previous);
   }
-  if (const auto* file = std::get_if<FileObject>(&source)) return read_vectors(comm, *file, log);
+  if (const auto* file = std::get_if<FileObject>(&source))
+    return read_and_tell(read_vectors, comm, *file, log);
   const auto* table = std::get_if<Table>(&source);
   if (table == nullptr) return std::nullopt;
   if (table->complex) return vectors_of<Complex64>(comm, *table);
@@ -129,7 +141,7 @@ Inputs load_vectors(const Communicator& comm, const Step& step, const AnyResult*
 SharedMatrix load_matrix(const Communicator& comm, const MatrixSource& source, Log& log) {
   if (const auto* file = std::get_if<FileObject>(&source)) {
     return std::visit([](auto matrix) -> SharedMatrix { return shared(std::move(matrix)); },
-                      read_matrix(comm, *file, log));
+                      read_and_tell(read_matrix, comm, *file, log));
   }
   if (const auto* model = std::get_if<GeneratedMatrix>(&source)) {
     return shared(generate(comm, model->kind, model->size));
@@ -137,6 +149,19 @@ SharedMatrix load_matrix(const Communicator& comm, const MatrixSource& source, L
   const auto& table = std::get<Table>(source);
   if (table.complex) return shared(matrix_of<Complex64>(comm, table));
   return shared(matrix_of<double>(comm, table));
+}
+
+void note_lone_triangle(const Step& step, std::optional<Triangle> side, Log& log) {
+  const auto* file = std::get_if<FileObject>(&step.matrix);
+  if (!side || file == nullptr || file->symmetry || step.operation == Operation::trisolve) return;
+  log.note(fmt::format(
+      "{} is {} triangular, and is used as it stands; if it is half of a symmetric matrix, add "
+      "`symmetry: symmetric` to `matrix`, and if not, `symmetry: general` silences this",
+      name_of(*file), side == Triangle::lower ? "lower" : "upper"));
+}
+
+std::optional<Triangle> lone_triangle(const Communicator& comm, const SharedMatrix& matrix) {
+  return std::visit([&](const auto& a) { return lone_triangle(comm, *a); }, matrix);
 }
 
 MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix) {

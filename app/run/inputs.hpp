@@ -46,6 +46,10 @@ Inputs load_vectors(const Communicator& comm, const Step& step, const AnyResult*
 SharedMatrix load_matrix(const Communicator& comm, const MatrixSource& source, Log& log);
 // Collective.
 MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix);
+// The side that has all the nonzeros beside the diagonal, if there is one. Collective.
+std::optional<Triangle> lone_triangle(const Communicator& comm, const SharedMatrix& matrix);
+// A file with such a side may be half of a symmetric matrix, unless the step says what it is.
+void note_lone_triangle(const Step& step, std::optional<Triangle> side, Log& log);
 // Makes all inputs complex if one is. Collective.
 void match_fields(const Communicator& comm, Inputs& inputs);
 

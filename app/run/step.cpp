@@ -148,6 +148,7 @@ AnyResult run_step(const RunContext& run, const Turn& turn, StepReport& report) 
   report.seconds.read = watch.lap(run.comm, report.loads.read);
   run.interruptions.check("during set-up");
   print_step_header(run.log, step, run.settings.precision, report);
+  note_lone_triangle(step, lone_triangle(run.comm, inputs.matrix), run.log);
   const bool single = run.settings.precision == Precision::binary32;
   const auto run_real = single ? run_as<float> : run_as<double>;
   const auto run_complex = single ? run_as<Complex32> : run_as<Complex64>;

@@ -72,6 +72,8 @@ Step read_step(const Field& field, Precision precision) {
   step.input = read_vector_source(
       field.require(input_key(step.operation), "add it with a file, a list of numbers, or `ones`"));
   if (const auto f = field.find("initial_guess")) step.initial_guess = read_vector_source(*f);
+  share_scalar(step.matrix, step.input);
+  if (step.initial_guess) share_scalar(step.matrix, *step.initial_guess);
   step.triangle = read_triangle(field);
   if (const auto f = field.find("transpose")) step.transpose = f->choice(transpose_names);
   if (const auto f = field.find("repeat")) step.repeat = f->integer(1);

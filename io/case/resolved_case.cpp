@@ -31,15 +31,19 @@ struct Map {
 };
 
 Value describe(const FileObject& object) {
-  if (object.path.empty() && !object.arrays) return file_name(object.file);
   Map map;
   map.add("file", file_name(object.file));
   if (!object.path.empty()) map.add("path", scalar(object.path));
-  if (!object.arrays) return map.value;
+  if (object.scalar) map.add("scalar", scalar(scalar_name(*object.scalar)));
+  if (object.symmetry)
+    map.add("symmetry", scalar(name_in(stated_symmetry_names, *object.symmetry)));
+  if (!object.arrays) return map.value.items.size() == 1 ? file_name(object.file) : map.value;
   const NamedArrays& arrays = *object.arrays;
-  map.add("pointers", scalar(arrays.pointers))
-      .add("indices", scalar(arrays.indices))
-      .add("values", scalar(arrays.values));
+  if (!arrays.pointers.empty()) {
+    map.add("pointers", scalar(arrays.pointers))
+        .add("indices", scalar(arrays.indices))
+        .add("values", scalar(arrays.values));
+  }
   if (arrays.by_columns) map.add("format", scalar(*arrays.by_columns ? "csc" : "csr"));
   if (!arrays.shape.empty()) {
     map.add("shape", {.kind = Value::Kind::list,

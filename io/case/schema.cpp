@@ -65,6 +65,9 @@ Schema true_or_false() { return one_word_of({"true", "false"}); }
 
 Schema table_row() { return list_of({{"type", Schema::array({"number", "string"})}}); }
 
+// In text it is a column's number.
+Schema path_in_file() { return any_of({some_text(), at_least("integer", 1)}); }
+
 Schema matrix_schema() {
   Words kinds;
   for (const GeneratorInfo& generator : generators()) kinds.push_back(generator.kind);
@@ -78,7 +81,9 @@ Schema matrix_schema() {
                          {"indices", some_text()},
                          {"values", some_text()},
                          {"format", one_word_of({"csr", "csc"})},
-                         {"shape", shape}},
+                         {"shape", shape},
+                         {"scalar", choice_in(stored_scalar_names)},
+                         {"symmetry", choice_in(stated_symmetry_names)}},
                         {"file"}),
                  map_of({{"generate", one_word_of(kinds)}, {"size", at_least("integer", 1)}},
                         {"generate", "size"})});
@@ -86,7 +91,10 @@ Schema matrix_schema() {
 
 Schema stored_vectors_schema() {
   return any_of({some_text(), table_row(), list_of(table_row()),
-                 map_of({{"file", some_text()}, {"path", some_text()}}, {"file"})});
+                 map_of({{"file", some_text()},
+                         {"path", path_in_file()},
+                         {"scalar", choice_in(stored_scalar_names)}},
+                        {"file"})});
 }
 
 Schema vectors_schema() {

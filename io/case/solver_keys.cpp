@@ -38,7 +38,7 @@ void read_multigrid(const Field& field, Step& step) {
     options.block_size = static_cast<int>(f->integer(1, largest_node));
   }
   if (const auto f = field.find("near_nullspace")) {
-    if (f->is_map()) f->allow_keys({"file", "path"});
+    if (f->is_map()) f->allow_keys({"file", "path", "scalar"});
     const VectorSource source = read_vector_source(*f);
     if (!std::holds_alternative<FileObject>(source) && !std::holds_alternative<Table>(source)) {
       throw f->expected("a file, or a list of rows", "each vector is one column");

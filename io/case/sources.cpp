@@ -8,8 +8,8 @@ namespace echelon {
 namespace {
 
 constexpr std::int64_t most_random_columns = 4096;
-constexpr std::array<std::string_view, 7> file_keys{"file",   "path",   "pointers", "indices",
-                                                    "values", "format", "shape"};
+constexpr std::array<std::string_view, 9> file_keys{
+    "file", "path", "pointers", "indices", "values", "format", "shape", "scalar", "symmetry"};
 
 Words file_keys_and(Words others) {
   others.insert(others.begin(), file_keys.begin(), file_keys.end());
@@ -50,7 +50,10 @@ NamedArrays read_named_arrays(const Field& field) {
     return field.require(key, "name all three datasets: `pointers`, `indices` and `values`")
         .text("a dataset's name");
   };
-  NamedArrays arrays{dataset("pointers"), dataset("indices"), dataset("values")};
+  NamedArrays arrays;
+  if (field.find("pointers") || field.find("indices") || field.find("values")) {
+    arrays = {dataset("pointers"), dataset("indices"), dataset("values")};
+  }
   if (const auto format = field.find("format"))
     arrays.by_columns = format->index_among({"csr", "csc"}) == 1;
   if (const auto shape = field.find("shape")) {
@@ -65,9 +68,11 @@ FileObject read_file_object(const Field& field) {
   field.allow_keys(file_keys_and({}));
   FileObject object{field.require("file", "add the file's name").path(), ""};
   if (const auto path = field.find("path")) object.path = path->text("a path inside the file");
-  for (const std::string_view key : file_keys) {
-    if (key != "file" && key != "path" && field.find(key)) object.arrays = read_named_arrays(field);
-  }
+  if (NamedArrays arrays = read_named_arrays(field); arrays != NamedArrays{})
+    object.arrays = std::move(arrays);
+  if (const auto scalar = field.find("scalar")) object.scalar = scalar->choice(stored_scalar_names);
+  if (const auto symmetry = field.find("symmetry"))
+    object.symmetry = symmetry->choice(stated_symmetry_names);
   return object;
 }
 
@@ -116,11 +121,18 @@ MatrixSource read_matrix_source(const Field& field) {
 VectorSource read_vector_source(const Field& field) {
   if (field.is_list()) return read_numbers_or_rows(field);
   if (!field.is_map()) return read_word_or_file(field);
-  field.allow_keys({"file", "path", "random", "columns"});
+  field.allow_keys({"file", "path", "scalar", "random", "columns"});
   if (field.find("random") || (field.find("columns") && !field.find("file"))) {
     return read_random(field);
   }
   return read_file_object(field);
+}
+
+void share_scalar(const MatrixSource& matrix, VectorSource& vectors) {
+  const auto* from = std::get_if<FileObject>(&matrix);
+  auto* to = std::get_if<FileObject>(&vectors);
+  if (from == nullptr || to == nullptr || to->scalar) return;
+  if (from->file.lexically_normal() == to->file.lexically_normal()) to->scalar = from->scalar;
 }
 
 }  // namespace echelon

@@ -8,5 +8,7 @@ namespace echelon {
 
 MatrixSource read_matrix_source(const Field& field);
 VectorSource read_vector_source(const Field& field);
+// Vectors from the matrix's own file have its `scalar`, unless they state theirs.
+void share_scalar(const MatrixSource& matrix, VectorSource& vectors);
 
 }  // namespace echelon

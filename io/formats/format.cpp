@@ -4,6 +4,11 @@
 
 namespace echelon {
 
+void add_clause(std::string& account, std::string_view clause, std::string_view gap) {
+  if (!account.empty() && !clause.empty()) account += gap;
+  account += clause;
+}
+
 void check_no_path(const FileObject& source, std::string_view format) {
   if (source.path.empty() || source.path == "/") return;
   throw bad_input("a {} file holds one matrix, and no {}\n  leave the path out", format,

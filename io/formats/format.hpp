@@ -17,18 +17,27 @@ struct FileSample {
   std::string head;  // the first bytes, unpacked if the file is compressed
 };
 
+struct FileRead {
+  FileContent content;
+  std::string how;  // beyond the format's name, such as "CSC"; needed on rank 0 only
+};
+
+// Adds a clause to an account, unless it is empty.
+void add_clause(std::string& account, std::string_view clause, std::string_view gap = ", ");
+
 struct FileFormat {
   std::string_view name;
   // Judges by content. Called on rank 0 only.
   bool (*recognises)(const FileSample& sample);
   // Errors are thrown on every rank, without the file's name. Collective.
-  FileContent (*read)(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log);
+  FileRead (*read)(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log);
 };
 
 extern const FileFormat hdf5_format;
 extern const FileFormat matrix_market_format;
 extern const FileFormat harwell_boeing_format;
 extern const FileFormat petsc_format;
+extern const FileFormat hypre_format;
 extern const FileFormat matlab5_format;
 extern const FileFormat npy_format;
 extern const FileFormat npz_format;
@@ -39,7 +48,8 @@ extern const FileFormat text_columns_format;
 constexpr std::size_t batch_entries = std::size_t{1} << 18U;
 
 // Only rank 0 has the bytes. Collective.
-FileContent read_matrix_market(const Communicator& comm, ByteSource* bytes);
+FileRead read_matrix_market(const Communicator& comm, ByteSource* bytes, const FileObject& source,
+                            Wanted wanted, Log& log);
 
 // For a format whose files have no named parts.
 void check_no_path(const FileObject& source, std::string_view format);

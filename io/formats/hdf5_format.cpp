@@ -1,8 +1,10 @@
 #include <array>
 
 #include "io/damage_guard.hpp"
+#include "io/formats/byte_stream.hpp"
 #include "io/formats/candidates.hpp"
 #include "io/formats/dense.hpp"
+#include "io/formats/foreign.hpp"
 #include "io/formats/hdf5_layout.hpp"
 #include "io/formats/hdf5_survey.hpp"
 #include "io/result_file.hpp"
@@ -87,14 +89,70 @@ FileContent read_arrays(const Communicator& comm, const OpenArrays& open, Log& l
   return std::visit(finish, stored);
 }
 
+constexpr const char* octave_mark = "OCTAVE_NEW_FORMAT";
+
+// Julia and Octave wrap a sparse matrix in structures of their own.
+std::optional<Error> foreign_hdf5(const std::filesystem::path& file, const hdf5::Object& root) {
+  if (std::optional<Error> julia = foreign_format(ByteStream(file).head())) return julia;
+  for (const std::string& path : root.descendants()) {
+    if (root.open(path).has_attribute(octave_mark)) return octave_file();
+  }
+  return std::nullopt;
+}
+
+// Both store a table by columns, so HDF5 shows its axes reversed.
+bool has_reversed_axes(const std::filesystem::path& file, const hdf5::Object& root,
+                       const std::string& path) {
+  return hdf5::Dataset(root, path).shape().size() == 2 &&
+         (root.open(path.substr(0, path.rfind('/') + 1)).has_attribute(octave_mark) ||
+          is_julia_file(ByteStream(file).head()));
+}
+
+std::string locate_or_name_format(const FileObject& source, Wanted wanted, std::string& note) {
+  const hdf5::Object root = hdf5::Object::root_of(source.file);
+  std::string path;
+  try {
+    path = locate(root, source.path, wanted, note);
+  } catch (const Error& error) {
+    if (error.code() != ExitCode::bad_input) throw;
+    const std::optional<Error> foreign = foreign_hdf5(source.file, root);
+    if (!foreign) throw;
+    throw bad_input("{}\n  as plain HDF5, {}", foreign->what(), error.what());
+  }
+  // The only plain array of such a file is likely to be the right-hand side.
+  if (wanted == Wanted::vectors || !source.path.empty() || root.open(path).is_group()) return path;
+  if (const std::optional<Error> foreign = foreign_hdf5(source.file, root)) {
+    throw bad_input("{}\n  its dense array can be read as it is, with the path {}", foreign->what(),
+                    listed({path}));
+  }
+  return path;
+}
+
+std::string how_stored(const OpenArrays& open) {
+  const StoredArrays& arrays = open.arrays;
+  std::string how = open.group.path() == "/" ? "" : listed({open.group.path()});
+  if (arrays.dense()) {
+    add_clause(how, listed({arrays.values}));
+    const bool by_rows = arrays.kind == StoredArrays::Kind::dense_rows;
+    if (arrays.columns > 1) add_clause(how, by_rows ? "dense by rows" : "dense by columns");
+  } else if (arrays.pointers.empty()) {
+    add_clause(how, "coordinates");
+  } else {
+    add_clause(how, arrays.by_columns() ? "CSC" : "CSR");
+    if (arrays.unlabelled) how += " (assumed: for CSC, add `format: csc`)";
+  }
+  add_clause(how, mirroring_text(arrays.symmetry));
+  return how;
+}
+
 std::unique_ptr<OpenArrays> open_source(const Communicator& comm, const FileObject& source,
                                         Wanted wanted, Log& log) {
   std::string path = source.path;
   std::string note;
   comm.agree([&] {
     const StallLimit limit;
-    if (!comm.is_root() || source.arrays) return;
-    path = locate(hdf5::Object::root_of(source.file), source.path, wanted, note);
+    if (!comm.is_root() || (source.arrays && !source.arrays->pointers.empty())) return;
+    path = locate_or_name_format(source, wanted, note);
   });
   comm.broadcast(path);
 
@@ -107,10 +165,11 @@ std::unique_ptr<OpenArrays> open_source(const Communicator& comm, const FileObje
   return open;
 }
 
-FileContent read_hdf5_file(const Communicator& comm, const FileObject& source, Wanted wanted,
-                           Log& log) {
+FileRead read_hdf5_file(const Communicator& comm, const FileObject& source, Wanted wanted,
+                        Log& log) {
   const DamageGuard guard(source.file, "HDF5", comm.is_root());
-  return read_arrays(comm, *open_source(comm, source, wanted, log), log);
+  const std::unique_ptr<OpenArrays> open = open_source(comm, source, wanted, log);
+  return {read_arrays(comm, *open, log), how_stored(*open)};
 }
 
 }  // namespace
@@ -145,7 +204,13 @@ OpenArrays open_arrays(const std::filesystem::path& file, const std::string& pat
   if (const auto text = object.text_attribute(checksum_name)) checksum = {object.path(), *text};
   const Hdf5Layout* layout = layout_of(object);
   if (layout != nullptr) return {layout->describe(object), std::move(object), checksum};
-  return {describe_dataset(root, path), std::move(root), checksum};
+  StoredArrays arrays = describe_dataset(root, path);
+  if (arrays.kind == StoredArrays::Kind::dense_rows &&
+      has_reversed_axes(file, root, object.path())) {
+    arrays.kind = StoredArrays::Kind::dense_columns;
+    std::swap(arrays.rows, arrays.columns);
+  }
+  return {std::move(arrays), std::move(root), checksum};
 }
 
 bool is_result_file(const hdf5::Object& root) {

@@ -26,7 +26,7 @@ extern const Hdf5Layout matlab_layout;
 extern const Hdf5Layout plain_layout;
 
 // What the names leave open comes from the group's attributes.
-StoredArrays describe_named(const hdf5::Object& group, const NamedArrays& names);
+StoredArrays describe_named(const hdf5::Object& group, NamedArrays names);
 
 // Each rank reads its own rows, or its own columns, which it then sends on. Collective.
 AnyMatrix read_compressed(const Communicator& comm, const hdf5::Object& group,

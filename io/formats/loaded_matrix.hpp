@@ -28,6 +28,7 @@ struct LoadedMatrix {
   Indices column_of;
   std::vector<double> values;  // a complex one takes two
   std::string note;            // what had to be assumed
+  std::string how;             // as in FileRead
 
   Offset entries() const { return std::ssize(values) / (complex ? 2 : 1); }
   Entry<Complex64> entry(Offset k) const;
@@ -42,7 +43,7 @@ Indices expand_pointers(std::span<const std::int64_t> pointers, GlobalIndex line
 LoadedMatrix checked(LoadedMatrix matrix);
 
 // Rank 0 loads, and deals the entries out. Collective.
-FileContent load_on_root(const Communicator& comm, Log& log,
-                         const std::function<LoadedMatrix(ReadProgress&)>& load);
+FileRead load_on_root(const Communicator& comm, Log& log,
+                      const std::function<LoadedMatrix(ReadProgress&)>& load);
 
 }  // namespace echelon

@@ -45,29 +45,33 @@ using Variable = std::unique_ptr<matvar_t, void (*)(matvar_t*)>;
 // Every matrix of the file, those in scalar structs too.
 struct Contents {
   std::vector<Variable> variables;
-  std::map<std::string, const matvar_t*> arrays;
+  std::map<std::string, std::pair<const matvar_t*, MatlabPlace>> arrays;
   Candidates found{.hint = "save a numeric or sparse variable"};
 
-  void add(const MatioFunctions& api, matvar_t* variable, const std::string& path) {
+  void add(const MatioFunctions& api, matvar_t* variable, const std::string& path,
+           const MatlabPlace& place) {
     if (variable == nullptr || variable->rank != 2 || variable->dims == nullptr) return;
     const matio_classes kind = variable->class_type;
     if (kind == MAT_C_STRUCT && variable->dims[0] == 1 && variable->dims[1] == 1) {
       char* const* names = api.Mat_VarGetStructFieldnames(variable);
       for (unsigned k = 0; names != nullptr && k < api.Mat_VarGetNumberOfFields(variable); ++k) {
         if (names[k] == nullptr) continue;
-        add(api, api.Mat_VarGetStructFieldByIndex(variable, k, 0), path + "/" + names[k]);
+        MatlabPlace inner = place;
+        inner.push_back(k);
+        add(api, api.Mat_VarGetStructFieldByIndex(variable, k, 0), path + "/" + names[k], inner);
       }
     }
     if (kind < MAT_C_SPARSE || kind > MAT_C_UINT64) return;
     if (variable->dims[0] == 0 || variable->dims[1] == 0) return;
-    arrays[path] = variable;
+    arrays[path] = {variable, place};
     (kind == MAT_C_SPARSE ? found.matrices : found.vectors).push_back(path);
   }
 };
 
 template <class Stored>
 double number(const void* data, std::size_t k) {
-  return static_cast<double>(static_cast<const Stored*>(data)[k]);
+  return static_cast<double>(load_number<Stored>(
+      static_cast<const char*>(data) + k * sizeof(Stored), std::endian::native));
 }
 
 auto reader_of(matio_types type) {
@@ -119,7 +123,15 @@ std::vector<double> values_of(const matvar_t& variable, const void* data, std::s
   return values;
 }
 
-LoadedMatrix load_variable(const matvar_t& variable) {
+void replace_imaginary_parts(LoadedMatrix& matrix, const MatlabNumbers& parts) {
+  const auto count = static_cast<std::size_t>(matrix.entries());
+  if (!matrix.complex || parts.count < count) unreadable();
+  const auto read = reader_of(static_cast<matio_types>(parts.type));
+  for (std::size_t k = 0; k < count; ++k) matrix.values[2 * k + 1] = read(parts.bytes.data(), k);
+}
+
+// `imaginary` is null unless matio gets that part wrong.
+LoadedMatrix load_variable(const matvar_t& variable, const MatlabNumbers* imaginary) {
   LoadedMatrix matrix{.rows = static_cast<GlobalIndex>(variable.dims[0]),
                       .columns = static_cast<GlobalIndex>(variable.dims[1]),
                       .complex = variable.isComplex != 0};
@@ -142,13 +154,14 @@ LoadedMatrix load_variable(const matvar_t& variable) {
   matrix.column_of = expand_pointers(pointers, matrix.columns, entries, 0, "`jc`");
   matrix.row_of.assign(sparse->ir, sparse->ir + entries);
   matrix.values = values_of(variable, sparse->data, entries);
+  if (imaginary != nullptr) replace_imaginary_parts(matrix, *imaginary);
   return checked(std::move(matrix));
 }
 
 LoadedMatrix load_matlab5(const FileObject& source, Wanted wanted, ReadProgress& progress) {
   static const MatioFunctions api;
   ByteStream bytes(source.file, &progress);
-  check_matlab5(bytes);
+  const ImaginaryParts imaginary_parts = check_matlab5(bytes);
 
   const DamageGuard guard(source.file, "matio");
   api.Mat_LogInitFunc("echelon", [](int /*level*/, char* /*message*/) {});
@@ -160,13 +173,17 @@ LoadedMatrix load_matlab5(const FileObject& source, Wanted wanted, ReadProgress&
        matvar_t* next = api.Mat_VarReadNext(file.get());) {
     contents.variables.emplace_back(next, api.Mat_VarFree);
     if (next->name != nullptr && *next->name != 0)
-      contents.add(api, next, std::string("/") + next->name);
+      contents.add(api, next, std::string("/") + next->name, {contents.variables.size() - 1});
   }
   std::string note;
   const std::string path = contents.found.choose(source.path, wanted, note);
   try {
-    LoadedMatrix matrix = load_variable(*contents.arrays.at(path));
+    const auto& [variable, place] = contents.arrays.at(path);
+    const auto kept = imaginary_parts.find(place);
+    LoadedMatrix matrix =
+        load_variable(*variable, kept == imaginary_parts.end() ? nullptr : &kept->second);
     matrix.note = note;
+    matrix.how = listed({path});
     return matrix;
   } catch (const Error& error) {
     throw error.at(listed({path}));
@@ -185,8 +202,7 @@ LoadedMatrix load_matlab5(const FileObject& /*source*/, Wanted /*wanted*/,
 
 bool recognises_matlab5(const FileSample& sample) { return is_matlab5(sample.head); }
 
-FileContent read_matlab5(const Communicator& comm, const FileObject& source, Wanted wanted,
-                         Log& log) {
+FileRead read_matlab5(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log) {
   return load_on_root(
       comm, log, [&](ReadProgress& progress) { return load_matlab5(source, wanted, progress); });
 }

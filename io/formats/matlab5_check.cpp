@@ -68,34 +68,40 @@ class Walker {
   Walker(std::endian order, std::int64_t file_bytes) : order_(order), file_bytes_(file_bytes) {}
   // Returns the bytes that it took, or 0 at the end of the file.
   std::size_t check_variable(ByteSource& file);
+  ImaginaryParts take_imaginary_parts() { return std::move(imaginary_parts_); }
 
  private:
   std::uint32_t word(const std::string& bytes, std::size_t index) const {
     if (bytes.size() < 4 * (index + 1)) damaged("an element is too short");
     return load_number<std::uint32_t>(&bytes[4 * index], order_);
   }
-  static std::string take(ByteSource& bytes, std::size_t count);
-  DataElement next(ByteSource& bytes, std::size_t& room, int depth);
+  static std::string take(ByteSource& bytes, std::size_t count, bool whole = false);
+  // The content is kept whole if its type is not `usual_type`, where one is given.
+  DataElement next(ByteSource& bytes, std::size_t& room, int depth, std::uint32_t usual_type = 0);
+  void keep_imaginary_part(DataElement numbers);
   void check_array(ByteSource& bytes, std::size_t room, int depth);
 
   std::endian order_;
   std::int64_t file_bytes_;
   double unpacked_ = 0;
+  MatlabPlace place_{0};  // of the next array
+  ImaginaryParts imaginary_parts_;
 };
 
-// Passes over `count` bytes, and returns the first of them.
-std::string Walker::take(ByteSource& bytes, std::size_t count) {
+// Passes over `count` bytes, and returns the first of them, or all.
+std::string Walker::take(ByteSource& bytes, std::size_t count, bool whole) {
   std::string first;
   while (count > 0) {
     std::string piece = bytes.read_up_to(std::min(count, piece_bytes));
     if (piece.empty()) damaged(fmt::format("its last {} bytes are missing", count));
     count -= piece.size();
-    if (first.empty()) first = std::move(piece);
+    if (first.empty() || whole) first += piece;
   }
   return first;
 }
 
-DataElement Walker::next(ByteSource& bytes, std::size_t& room, int depth) {
+DataElement Walker::next(ByteSource& bytes, std::size_t& room, int depth,
+                         std::uint32_t usual_type) {
   if (room < 8) damaged("an array ends before all of its parts");
   const std::string tag = take(bytes, 8);
   room -= 8;
@@ -109,11 +115,21 @@ DataElement Walker::next(ByteSource& bytes, std::size_t& room, int depth) {
   room -= padded;
   if (element.type == array_element) {
     check_array(bytes, element.size, depth + 1);
+    ++place_.back();
   } else {
-    element.start = take(bytes, element.size);
+    element.start = take(bytes, element.size, usual_type != 0 && element.type != usual_type);
   }
   take(bytes, padded - element.size);
   return element;
+}
+
+void Walker::keep_imaginary_part(DataElement numbers) {
+  const std::size_t size = number_size(numbers.type);
+  const std::size_t count = numbers.start.size() / size;
+  for (std::size_t k = 0; k < count && order_ != std::endian::native; ++k) {
+    std::ranges::reverse(std::span(numbers.start).subspan(k * size, size));
+  }
+  imaginary_parts_[place_] = {numbers.type, count, std::move(numbers.start)};
 }
 
 void Walker::check_array(ByteSource& bytes, std::size_t room, int depth) {
@@ -135,16 +151,21 @@ void Walker::check_array(ByteSource& bytes, std::size_t room, int depth) {
       damaged("an array promises more members than it has room for");
     }
     const int parts = ((flags & complex_flag) != 0 ? 2 : 1) + (kind == sparse ? 2 : 0);
+    std::uint32_t real_type = 0;  // of a sparse array, once its real part has gone by
     for (int part = 0; kind >= sparse && part < parts; ++part) {
-      const DataElement numbers = next(bytes, room, depth);
+      DataElement numbers = next(bytes, room, depth, real_type);
       const auto size = static_cast<double>(number_size(numbers.type));
       if (size == 0 ||
           (kind >= first_numeric && static_cast<double>(numbers.size) != count * size)) {
         damaged("an array's numbers do not fit its shape");
       }
+      if (part == 2) real_type = numbers.type;
+      if (part == 3 && numbers.type != real_type) keep_imaginary_part(std::move(numbers));
     }
   }
+  place_.push_back(0);
   while (room >= 8) next(bytes, room, depth);
+  place_.pop_back();
   take(bytes, room);
 }
 
@@ -154,6 +175,7 @@ std::size_t Walker::check_variable(ByteSource& file) {
   const std::size_t size = word(tag, 1);
   if (word(tag, 0) == array_element) {
     check_array(file, size, 0);
+    ++place_.back();
     return 8 + size;
   }
   if (word(tag, 0) != compressed_element) damaged("it is not an array");
@@ -163,6 +185,7 @@ std::size_t Walker::check_variable(ByteSource& file) {
   unpacked_ += word(inner, 1);
   check_expansion(file_bytes_, unpacked_);
   check_array(content, word(inner, 1), 0);
+  ++place_.back();
   if (content.read_up_to(8).size() == 8) damaged("it unpacks to more than it promises");
   take(file, content.unread_in_file());
   return 8 + size;
@@ -176,7 +199,7 @@ bool is_matlab5(std::string_view head) {
   return mark == std::string_view("\0\1IM", 4) || mark == std::string_view("\1\0MI", 4);
 }
 
-void check_matlab5(ByteSource& bytes) {
+ImaginaryParts check_matlab5(ByteSource& bytes) {
   const std::string header = bytes.read_up_to(header_bytes);
   if (header.size() < header_bytes) damaged("it ends inside its header");
   Walker walker(header.back() == 'M' ? std::endian::little : std::endian::big, bytes.most_bytes());
@@ -186,6 +209,7 @@ void check_matlab5(ByteSource& bytes) {
   } catch (const Error& error) {
     throw error.at(fmt::format("the variable at byte {}", offset));
   }
+  return walker.take_imaginary_parts();
 }
 
 }  // namespace echelon

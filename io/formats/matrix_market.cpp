@@ -27,33 +27,38 @@ FileContent read_entries(const Communicator& comm, std::optional<MatrixMarketPar
   return AnyMatrix(std::move(matrix));
 }
 
-FileContent read_bytes(const Communicator& comm, ByteSource* bytes, Wanted wanted) {
+FileRead read_matrix_market_file(const Communicator& comm, const FileObject& source, Wanted wanted,
+                                 Log& log) {
+  ReadProgress progress(log);
+  std::optional<ByteStream> bytes;
+  comm.agree([&] {
+    if (comm.is_root()) bytes.emplace(source.file, &progress);
+  });
+  return read_matrix_market(comm, bytes ? &*bytes : nullptr, source, wanted, log);
+}
+
+}  // namespace
+
+FileRead read_matrix_market(const Communicator& comm, ByteSource* bytes, const FileObject& source,
+                            Wanted wanted, Log& log) {
   std::optional<MatrixMarketParser> parser;
   MatrixMarketHeader header;
   comm.agree([&] {
     if (bytes != nullptr) header = parser.emplace(*bytes).header();
   });
   comm.broadcast(header);
-  return header.field == MatrixMarketHeader::Field::complex
-             ? read_entries<Complex64>(comm, parser, header, wanted)
-             : read_entries<double>(comm, parser, header, wanted);
-}
-
-FileContent read_matrix_market_file(const Communicator& comm, const FileObject& source,
-                                    Wanted wanted, Log& log) {
-  ReadProgress progress(log);
-  std::optional<ByteStream> bytes;
-  comm.agree([&] {
-    check_no_path(source, "Matrix Market");
-    if (comm.is_root()) bytes.emplace(source.file, &progress);
-  });
-  return read_bytes(comm, bytes ? &*bytes : nullptr, wanted);
-}
-
-}  // namespace
-
-FileContent read_matrix_market(const Communicator& comm, ByteSource* bytes) {
-  return read_bytes(comm, bytes, Wanted::either);
+  const bool names_part = !source.path.empty() && source.path != "/";
+  if (header.amgx.has_tail() && (wanted == Wanted::vectors || names_part)) {
+    return load_on_root(comm, log, [&](ReadProgress& /*unused*/) {
+      return parser ? parser->read_amgx_vector(source.path) : LoadedMatrix{};
+    });
+  }
+  comm.agree([&] { check_no_path(source, "Matrix Market"); });
+  std::string how = header.amgx.present ? "with AmgX's options" : "";
+  add_clause(how, mirroring_text(header.symmetry));
+  const bool complex = header.field == MatrixMarketHeader::Field::complex;
+  return {(complex ? read_entries<Complex64> : read_entries<double>)(comm, parser, header, wanted),
+          how};
 }
 
 const FileFormat matrix_market_format{"Matrix Market", recognises_matrix_market,

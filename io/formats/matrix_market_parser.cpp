@@ -35,10 +35,11 @@ void expect_end(Fields& fields, std::string_view after) {
       excerpt(fields.word()), after);
 }
 
-GlobalIndex read_index(Fields& fields, std::string_view what, GlobalIndex count) {
+GlobalIndex read_index(Fields& fields, std::string_view what, GlobalIndex count, GlobalIndex base) {
   const GlobalIndex index = fields.integer(what);
-  if (index >= 1 && index <= count) return index - 1;
-  throw bad_input("found {} in place of {} from 1 to {}\n  {}", index, what, count,
+  if (index >= base && index - base < count) return index - base;
+  throw bad_input("found {} in place of {} from {} to {}\n  {}", index, what, base,
+                  count - 1 + base,
                   index == 0 ? "Matrix Market counts from 1: add 1 to every row and column"
                              : "correct the entry, or the size line");
 }
@@ -81,6 +82,7 @@ MatrixMarketParser::MatrixMarketParser(ByteSource& source) : lines_(source) {
   std::optional<std::string_view> banner = lines_.next();
   while (banner && lower_case(*banner).find("matrixmarket") == std::string::npos &&
          Fields(*banner).at_end()) {
+    header_.amgx.read(*banner);
     banner = lines_.next();
   }
   try {
@@ -110,6 +112,7 @@ std::optional<Fields> MatrixMarketParser::next_line() {
     }
     const Fields fields(*line);
     if (!fields.at_end()) return fields;
+    if (!sized_) header_.amgx.read(*line);
   }
   return std::nullopt;
 }
@@ -142,6 +145,7 @@ void MatrixMarketParser::read_banner(Fields fields) {
 }
 
 void MatrixMarketParser::read_sizes(Fields fields) {
+  sized_ = true;
   header_.rows = fields.integer("the number of rows");
   header_.columns = header_.vector ? 1 : fields.integer("the number of columns");
   if (!header_.array) header_.entries = fields.integer("the number of entries");
@@ -178,8 +182,9 @@ void MatrixMarketParser::read_position(Fields& fields) {
     step_through_array();
     return;
   }
-  row_ = read_index(fields, "a row", header_.rows);
-  if (!header_.vector) column_ = read_index(fields, "a column", header_.columns);
+  const GlobalIndex base = header_.amgx.from_zero ? 0 : 1;
+  row_ = read_index(fields, "a row", header_.rows, base);
+  if (!header_.vector) column_ = read_index(fields, "a column", header_.columns, base);
 }
 
 // A whole matrix under a header that says `symmetric` would otherwise count each entry twice.
@@ -199,6 +204,11 @@ void MatrixMarketParser::read_entry(Fields& fields, std::vector<Entry<T>>& batch
   read_position(fields);
   const T value = read_value<T>(fields, header_.field);
   expect_end(fields, "a whole entry");
+  if (header_.amgx.diagonal && row_ == column_ && value != T{}) {
+    throw bad_input(
+        "this entry is on the diagonal, which AmgX's options say is stored apart\n"
+        "  remove it, or the word `diagonal` and its values");
+  }
   batch.push_back({row_, column_, value});
   if (header_.symmetry == Symmetry::general) return;
   if (row_ == column_) {
@@ -209,17 +219,44 @@ void MatrixMarketParser::read_entry(Fields& fields, std::vector<Entry<T>>& batch
   batch.push_back({column_, row_, mirrored(value, header_.symmetry)});
 }
 
-void MatrixMarketParser::check_end() {
+void MatrixMarketParser::read_amgx_tail() {
+  std::vector<double> numbers;
+  for (; std::optional<Fields> fields = next_line(); ++found_) {
+    try {
+      while (!fields->at_end()) numbers.push_back(fields->real("a value"));
+    } catch (const Error& error) {
+      fail_at_line(error);
+    }
+  }
+  tail_ = split_amgx_tail(numbers, header_.amgx, header_.rows, header_.columns,
+                          header_.field == Field::complex ? 2 : 1);
+}
+
+template <class T>
+void MatrixMarketParser::read_end(std::vector<Entry<T>>& batch) {
   finished_ = true;
-  if (!next_line()) return;
-  fail_at_line(
-      bad_input("{} entries promised, but more follow\n  correct the size line", header_.entries));
+  if (header_.amgx.has_tail()) {
+    read_amgx_tail();
+  } else if (next_line()) {
+    fail_at_line(bad_input("{} entries promised, but more follow\n  correct the size line",
+                           header_.entries));
+  }
+  const GlobalIndex size = header_.amgx.block_rows;
+  for (Offset k = 0; k < std::ssize(tail_.diagonal) / (is_complex<T> ? 2 : 1); ++k) {
+    const GlobalIndex row = k / size;
+    Entry<T>& entry = batch.emplace_back(Entry<T>{row, row / size * size + k % size, {}});
+    if constexpr (is_complex<T>) {
+      entry.value = {tail_.diagonal[2 * k], tail_.diagonal[2 * k + 1]};
+    } else {
+      entry.value = tail_.diagonal[k];
+    }
+  }
 }
 
 template <class T>
 std::vector<Entry<T>> MatrixMarketParser::next_batch(std::size_t count) {
   std::vector<Entry<T>> batch;
-  batch.reserve(count + 1);
+  batch.reserve(std::min<std::size_t>(count, 2 * header_.entries) + 1);
   for (; found_ < header_.entries && batch.size() < count; ++found_) {
     std::optional<Fields> fields = next_line();
     if (!fields) {
@@ -234,8 +271,28 @@ std::vector<Entry<T>> MatrixMarketParser::next_batch(std::size_t count) {
       fail_at_line(error);
     }
   }
-  if (found_ == header_.entries) check_end();
+  if (found_ == header_.entries) read_end(batch);
   return batch;
+}
+
+LoadedMatrix MatrixMarketParser::read_amgx_vector(std::string_view path) {
+  if (path.starts_with('/')) path.remove_prefix(1);
+  const bool solution = path == "solution";
+  if (solution ? !header_.amgx.solution : !header_.amgx.rhs || (!path.empty() && path != "rhs")) {
+    throw bad_input(
+        "AmgX's options list no {}\n  `path` may be `rhs` or `solution`, if they list it",
+        excerpt(path.empty() ? "rhs" : path));
+  }
+  const bool complex = header_.field == Field::complex;
+  while (!finished_ && complex) next_batch<Complex64>(batch_entries);
+  while (!finished_) next_batch<double>(batch_entries);
+  return checked({.storage = LoadedMatrix::Storage::dense_rows,
+                  .rows = solution ? header_.columns : header_.rows,
+                  .columns = 1,
+                  .complex = complex,
+                  .vectors = true,
+                  .values = std::move(solution ? tail_.solution : tail_.rhs),
+                  .how = solution ? "AmgX's solution" : "AmgX's right-hand side"});
 }
 
 template std::vector<Entry<double>> MatrixMarketParser::next_batch(std::size_t);

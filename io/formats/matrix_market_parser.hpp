@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "io/formats/amgx.hpp"
 #include "io/formats/fields.hpp"
 #include "io/formats/line_reader.hpp"
-#include "io/formats/symmetry.hpp"
-#include "solvers/sparse/assemble.hpp"
+#include "io/formats/loaded_matrix.hpp"
 
 namespace echelon {
 
@@ -21,6 +21,7 @@ struct MatrixMarketHeader {
   GlobalIndex rows = 0;
   GlobalIndex columns = 0;
   Offset entries = 0;  // as stored, before symmetry is expanded
+  AmgxOptions amgx;
 };
 
 bool is_matrix_market(std::string_view start);
@@ -38,6 +39,8 @@ class MatrixMarketParser {
   // T is complex exactly when the file is.
   template <class T>
   std::vector<Entry<T>> next_batch(std::size_t count);
+  // In place of the entries: AmgX's `rhs`, or its `solution` if the path says so.
+  LoadedMatrix read_amgx_vector(std::string_view path);
 
  private:
   std::optional<Fields> next_line();
@@ -47,12 +50,16 @@ class MatrixMarketParser {
   void read_position(Fields& fields);
   void step_through_array();
   void note_triangle();
-  void check_end();
+  template <class T>
+  void read_end(std::vector<Entry<T>>& batch);
+  void read_amgx_tail();
   template <class T>
   void read_entry(Fields& fields, std::vector<Entry<T>>& batch);
 
   LineReader lines_;
   MatrixMarketHeader header_;
+  AmgxTail tail_;
+  bool sized_ = false;
   Offset found_ = 0;
   GlobalIndex row_ = -1;
   GlobalIndex column_ = 0;

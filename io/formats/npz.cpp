@@ -110,6 +110,7 @@ LoadedMatrix read_sparse(const NpyArrays& arrays) {
         "the .npz file has no `format`, so it is read as CSR; if it is CSC, that gives the "
         "transpose";
   }
+  matrix.how = format;
   if (format == "csr" || format == "csc") {
     read_compressed(arrays, format == "csc", matrix);
   } else if (format == "coo") {
@@ -143,6 +144,7 @@ LoadedMatrix parse_npz(const NpyArrays& arrays, const std::string& path, Wanted 
   if (sparse && chosen == "/") return read_sparse(arrays);
   LoadedMatrix matrix = read_array(arrays, chosen.substr(1), dense_from);
   matrix.note = note;
+  matrix.how = listed({chosen});
   return matrix;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
 
 #include "io/formats/loaded_matrix.hpp"
 
@@ -14,16 +15,31 @@ namespace echelon {
 bool is_harwell_boeing(std::string_view head);
 LoadedMatrix parse_harwell_boeing(ByteSource& bytes, Wanted wanted);
 
-// `path` is an object's position in the file, such as /1.
+// The source's path is an object's position in the file, such as /1. `info` is the text of the
+// .info file beside it.
 bool is_petsc(std::string_view head);
-LoadedMatrix parse_petsc(std::string_view bytes, const std::string& path, Wanted wanted);
+LoadedMatrix parse_petsc(std::string_view bytes, std::string_view info, const FileObject& source,
+                         Wanted wanted);
 
+// `path` chooses columns, as in 2 or 2-4.
 bool is_text_columns(std::string_view head);
-LoadedMatrix parse_text_columns(ByteSource& bytes);
+LoadedMatrix parse_text_columns(ByteSource& bytes, std::string_view path);
 
-// Refuses a MATLAB v5 file whose parts do not fit inside each other. matio trusts their sizes.
+// Numbers of a MATLAB v5 file, in this machine's byte order.
+struct MatlabNumbers {
+  std::uint32_t type = 0;
+  std::size_t count = 0;
+  std::string bytes;
+};
+// A variable's number in the file, and then that of each field on the way down to an array.
+using MatlabPlace = std::vector<std::size_t>;
+using ImaginaryParts = std::map<MatlabPlace, MatlabNumbers>;
+
 bool is_matlab5(std::string_view head);
-void check_matlab5(ByteSource& bytes);
+// Refuses a file whose parts do not fit inside each other, since matio trusts their sizes. Returns
+// the imaginary parts of sparse arrays that have another type than their real parts, since matio
+// forces them into that one.
+ImaginaryParts check_matlab5(ByteSource& bytes);
 
 template <class Number>
 Number load_number(const char* bytes, std::endian order) {

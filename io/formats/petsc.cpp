@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "io/formats/candidates.hpp"
+#include "io/formats/fields.hpp"
 #include "io/formats/parsers.hpp"
 
 // PETSc's binary viewer: big-endian objects, one after another, which record neither the width of
@@ -42,8 +43,10 @@ struct Object {
 
 class Scanner {
  public:
-  explicit Scanner(std::string_view bytes)
-      : unread_(bytes), width_(starts_array(bytes, 4) ? 4 : 8) {}
+  Scanner(std::string_view bytes, std::optional<StoredScalar> scalar)
+      : unread_(bytes),
+        width_(starts_array(bytes, 4) ? 4 : 8),
+        likeliest_size_(scalar ? scalar_bytes(*scalar) : 4) {}
 
   bool has_next() const { return starts_array(unread_, width_); }
   Object next();
@@ -57,6 +60,7 @@ class Scanner {
 
   std::string_view unread_;
   std::size_t width_;
+  std::size_t likeliest_size_;
 };
 
 std::string_view Scanner::take(std::int64_t count, std::size_t size, std::string_view what) {
@@ -110,8 +114,8 @@ Offset Scanner::read_structure(Object& object) {
 
 // The size with which the values end where the file does, or where another object starts.
 std::size_t Scanner::value_size(Offset count) const {
-  for (const std::size_t size : {4, 8, 16}) {
-    if (count < 0 || static_cast<std::size_t>(count) > unread_.size() / size) break;
+  for (const std::size_t size : std::array<std::size_t, 4>{likeliest_size_, 4, 8, 16}) {
+    if (count < 0 || static_cast<std::size_t>(count) > unread_.size() / size) continue;
     const std::string_view rest = unread_.substr(count * size);
     if (rest.empty() || starts_array(rest, width_) || starts_with_id(rest, width_, index_set_id) ||
         starts_with_id(rest, width_, bag_id)) {
@@ -119,8 +123,8 @@ std::size_t Scanner::value_size(Offset count) const {
     }
   }
   throw bad_input(
-      "{} values promised, but the {} bytes that are left fit neither single, double nor complex "
-      "double precision\n  is it cut short? If it has quadruple precision, write it in double",
+      "{} values promised, but the {} bytes that are left fit no scalar of 4, 8 or 16 bytes\n"
+      "  is it cut short? If it has complex quadruple precision, write it in double",
       count, unread_.size());
 }
 
@@ -133,25 +137,76 @@ Object Scanner::next() {
   return object;
 }
 
-LoadedMatrix load_object(const Scanner& scanner, const Object& object) {
+// The arguments of PetscBinaryRead that a .info file for MATLAB may list.
+std::optional<StoredScalar> scalar_in_info(std::string_view info, std::size_t value_bytes) {
+  std::string text = lower_case(info);
+  std::erase(text, ' ');
+  const auto has = [&](std::string_view words) { return text.find(words) != text.npos; };
+  if (value_bytes == 8 && (has("'complex',true") || has("'precision','float32'"))) {
+    return StoredScalar::complex64;
+  }
+  if (value_bytes == 16 && has("'precision','float128'")) return StoredScalar::float128;
+  return std::nullopt;
+}
+
+// Values from all over the object, and from the file's first one: a few may fit any type.
+std::string sample_of(const Object& object, const Object& first) {
+  constexpr std::size_t most_values = 4096;
+  std::string sample;
+  for (const Object* from : {&object, &first}) {
+    const std::size_t size = object.value_bytes;
+    if (from->value_bytes != size) continue;
+    const std::size_t count = from->values.size() / size;
+    const std::size_t taken = std::min(count, most_values);
+    for (std::size_t k = 0; k < taken; ++k)
+      sample += from->values.substr(k * count / taken * size, size);
+  }
+  return sample;
+}
+
+StoredScalar scalar_of(const Object& object, const Object& first, std::string_view info,
+                       std::optional<StoredScalar> stated) {
+  const StoredScalar usual = usual_scalar(object.value_bytes);
+  if (object.values.empty()) return stated.value_or(StoredScalar::float64);
+  if (stated) {
+    if (scalar_bytes(*stated) == object.value_bytes) return *stated;
+    throw bad_input(
+        "its values take {} bytes each, and `scalar: {}` takes {}\n  is it {}, or cut short?",
+        object.value_bytes, scalar_name(*stated), scalar_bytes(*stated), scalar_name(usual));
+  }
+  const auto in_info = scalar_in_info(info, object.value_bytes);
+  const auto other = in_info ? in_info : likelier_scalar(sample_of(object, first), usual);
+  if (!other) return usual;
+  throw bad_input(
+      "a PETSc file does not name its scalar type, and {0} {1}, not the usual {2}\n"
+      "  say which it is: `{{file: FILE, scalar: {1}}}` or `scalar: {2}` in a case, or `--scalar`",
+      in_info ? "its .info file speaks for" : "its values look like", scalar_name(*other),
+      scalar_name(usual));
+}
+
+// SBAIJ keeps its diagonal blocks whole, so with blocks its file is not quite a triangle.
+std::optional<GlobalIndex> upper_block_size(const LoadedMatrix& matrix) {
+  constexpr GlobalIndex largest_block = 64;
+  for (GlobalIndex size = 1; size <= largest_block && matrix.rows == matrix.columns; ++size) {
+    if (matrix.rows % size != 0) continue;
+    bool above = false;
+    std::size_t k = 0;
+    for (; k < matrix.row_of.size() && matrix.row_of[k] / size <= matrix.column_of[k] / size; ++k) {
+      above = above || matrix.row_of[k] / size < matrix.column_of[k] / size;
+    }
+    if (k == matrix.row_of.size() && above) return size;
+  }
+  return std::nullopt;
+}
+
+LoadedMatrix load_object(const Scanner& scanner, const Object& object, StoredScalar scalar) {
   using Storage = LoadedMatrix::Storage;
   LoadedMatrix matrix{.storage = object.dense ? Storage::dense_rows : Storage::coordinates,
                       .rows = object.rows,
                       .columns = object.columns,
-                      .complex = object.value_bytes == 16,
+                      .complex = has_two_parts(scalar),
                       .vectors = object.vector};
-  const std::size_t step = std::min<std::size_t>(object.value_bytes, 8);
-  matrix.values.reserve(object.values.size() / step);
-  for (std::size_t at = 0; at < object.values.size(); at += step) {
-    const char* bytes = object.values.data() + at;
-    matrix.values.push_back(step == 4 ? load_number<float>(bytes, std::endian::big)
-                                      : load_number<double>(bytes, std::endian::big));
-  }
-  if (object.value_bytes != 8 && !matrix.values.empty()) {
-    matrix.note =
-        fmt::format("a PETSc file does not name its scalar type; by its size this is read as {}",
-                    matrix.complex ? "complex double precision" : "real single precision");
-  }
+  decode_scalars(object.values, scalar, std::endian::big, matrix.values);
   if (object.dense) return checked(std::move(matrix));
   Indices pointers = scanner.integers(object.lengths);
   pointers.insert(pointers.begin(), 0);
@@ -165,9 +220,11 @@ LoadedMatrix load_object(const Scanner& scanner, const Object& object) {
 
 bool is_petsc(std::string_view head) { return starts_array(head, 4) || starts_array(head, 8); }
 
-LoadedMatrix parse_petsc(std::string_view bytes, const std::string& path, Wanted wanted) {
+LoadedMatrix parse_petsc(std::string_view bytes, std::string_view info, const FileObject& source,
+                         Wanted wanted) {
+  const std::string& path = source.path;
   constexpr std::size_t most_objects = 100'000;
-  Scanner scanner(bytes);
+  Scanner scanner(bytes, source.scalar);
   std::vector<Object> objects;
   Candidates found;
   while (scanner.has_next() && objects.size() < most_objects) {
@@ -185,10 +242,28 @@ LoadedMatrix parse_petsc(std::string_view bytes, const std::string& path, Wanted
                             found.vectors[0] == "/1";
   std::string note;
   const std::string chosen = after_matrix ? "/1" : found.choose(path, wanted, note);
-  LoadedMatrix matrix = load_object(scanner, objects[std::stoul(chosen.substr(1))]);
+  const Object& object = objects[std::stoul(chosen.substr(1))];
+  const StoredScalar scalar = scalar_of(object, objects.front(), info, source.scalar);
+  LoadedMatrix matrix = load_object(scanner, object, scalar);
+  matrix.how =
+      fmt::format("{}, {}{}", chosen, scalar_name(scalar), source.scalar ? "" : " (assumed)");
+  if (!source.scalar) {
+    matrix.note = fmt::format(
+        "a PETSc file does not name its scalar type; by its size this is read as {}, and `scalar` "
+        "can say otherwise",
+        scalar_name(scalar));
+  }
   if (after_matrix) {
-    matrix.note += matrix.note.empty() ? "" : "; ";
-    matrix.note += "of the file's vectors, the first, /1, is read; `path` chooses another";
+    add_clause(matrix.note, "of the file's vectors, the first, /1, is read; `path` chooses another",
+               "; ");
+  }
+  if (const GlobalIndex size = upper_block_size(matrix).value_or(1); size > 1 && !source.symmetry) {
+    add_clause(
+        matrix.note,
+        fmt::format("the matrix is upper triangular in blocks of {}, and is used as it stands; "
+                    "if it was saved from SBAIJ, add `symmetry: symmetric`",
+                    size),
+        "; ");
   }
   return matrix;
 }

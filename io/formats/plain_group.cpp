@@ -10,14 +10,32 @@ namespace {
 using Kind = StoredArrays::Kind;
 using Names = std::initializer_list<const char*>;
 
-// The usual names. Those of pointers may tell the orientation.
+// The usual names. Some tell the orientation.
 const Names row_pointers{"row_ptr", "rowptr", "row_pointers", "row_offsets"};
 const Names column_pointers{"col_ptr", "colptr", "col_pointers", "col_offsets"};
 const Names other_pointers{"indptr", "ia", "IA", "jc"};
 const Names indices{"indices", "ja", "JA", "ir"};
-const Names column_indices{"col_idx", "col_ind", "colidx", "colind", "col_indices"};
+const Names column_indices{"col_idx", "col_ind", "colidx", "colind", "colval", "col_indices"};
 const Names row_indices{"row_idx", "row_ind", "rowidx", "rowind", "rowval", "row_indices"};
 const Names values{"data", "values", "val", "vals", "nzval", "a", "A"};
+// Of the numbers of rows and of columns. The last are Julia's.
+constexpr auto size_names = std::to_array<std::array<const char*, 2>>({{"nrows", "ncols"},
+                                                                       {"n_rows", "n_cols"},
+                                                                       {"num_rows", "num_cols"},
+                                                                       {"rows", "cols"},
+                                                                       {"M", "N"},
+                                                                       {"m", "n"}});
+
+// Whether the datasets' names speak of columns or of rows, if they do.
+std::optional<bool> named_by_columns(const NamedArrays& names) {
+  for (const bool of_pointers : {true, false}) {
+    const std::string& path = of_pointers ? names.pointers : names.indices;
+    const std::string name = lower_case(path.substr(path.rfind('/') + 1));
+    if (name.starts_with("col")) return of_pointers;
+    if (name.starts_with("row")) return !of_pointers;
+  }
+  return std::nullopt;
+}
 
 // Empty if the group has none of them.
 std::string child_among(const hdf5::Object& group, Names names) {
@@ -35,10 +53,10 @@ std::optional<NamedArrays> usual_arrays(const hdf5::Object& group) {
   if (found.pointers.empty()) found = {.pointers = child_among(group, other_pointers)};
   if (found.pointers.empty()) return std::nullopt;
   found.indices = child_among(group, indices);
-  if (found.indices.empty()) {
-    found.indices =
-        child_among(group, found.by_columns.value_or(false) ? row_indices : column_indices);
-  }
+  if (found.indices.empty() && found.by_columns != true)
+    found.indices = child_among(group, column_indices);
+  if (found.indices.empty() && found.by_columns != false)
+    found.indices = child_among(group, row_indices);
   found.values = child_among(group, values);
   if (found.pointers == "indptr") {  // so that the one that is missing gets named
     if (found.indices.empty()) found.indices = "indices";
@@ -64,7 +82,7 @@ std::optional<bool> stored_by_columns(const hdf5::Object& group, const NamedArra
     if (auto label = group.text_attribute(name)) labels.push_back(std::move(*label));
   }
   if (group.has_child("format")) labels.push_back(group.open("format").text());
-  if (labels.empty()) return std::nullopt;
+  if (labels.empty()) return named_by_columns(names);
   for (const std::string& label : labels) {
     if (says_columns(group, label) == says_columns(group, labels[0])) continue;
     throw bad_input(
@@ -93,9 +111,11 @@ std::vector<std::int64_t> shape_of(const hdf5::Object& group) {
   }
   if (shape && shape->size() != 2) refuse_shape(group);
   if (shape) return *shape;
-  const auto rows = group.integer_attribute("nrows");
-  const auto columns = group.integer_attribute("ncols");
-  if (rows && columns) return {*rows, *columns};
+  for (const auto& [of_rows, of_columns] : size_names) {
+    const auto rows = group.lone_integer(of_rows);
+    const auto columns = group.lone_integer(of_columns);
+    if (rows && columns) return {*rows, *columns};
+  }
   return {};
 }
 
@@ -121,6 +141,10 @@ StoredArrays describe_plain_group(const hdf5::Object& group) {
 
 bool plain_group_owns(const hdf5::Object& group, std::string_view name) {
   const NamedArrays names = usual_arrays(group).value_or(NamedArrays{"row", "col", "data"});
+  for (const auto& [of_rows, of_columns] : size_names) {
+    if ((name == of_rows || name == of_columns) && group.lone_integer(std::string(name)))
+      return true;
+  }
   return name == names.pointers || name == names.indices || name == names.values || name == "shape";
 }
 
@@ -128,7 +152,17 @@ bool plain_group_owns(const hdf5::Object& group, std::string_view name) {
 
 const Hdf5Layout plain_layout{is_plain_group, describe_plain_group, plain_group_owns};
 
-StoredArrays describe_named(const hdf5::Object& group, const NamedArrays& names) {
+StoredArrays describe_named(const hdf5::Object& group, NamedArrays names) {
+  if (names.pointers.empty()) {
+    const std::optional<NamedArrays> usual = usual_arrays(group);
+    if (!usual || matlab_layout.recognises(group)) {
+      throw bad_input(
+          "{} is not three plain arrays that leave their orientation or shape open\n"
+          "  leave `format` and `shape` out, or name `pointers`, `indices` and `values` too",
+          group.path());
+    }
+    names = {usual->pointers, usual->indices, usual->values, names.by_columns, names.shape};
+  }
   const std::optional<bool> by_columns = stored_by_columns(group, names);
   const GlobalIndex lines = hdf5::Dataset(group, names.pointers).size() - 1;
   std::vector<std::int64_t> shape = names.shape.empty() ? shape_of(group) : names.shape;
@@ -156,7 +190,8 @@ StoredArrays describe_named(const hdf5::Object& group, const NamedArrays& names)
                       ? ""
                       : fmt::format("the file does not say what `{}` describes, so the matrix is "
                                     "read as {}; `shape` and `format` can say otherwise",
-                                    names.pointers, assumed)};
+                                    names.pointers, assumed),
+          .unlabelled = !by_columns && shape[0] == shape[1]};
 }
 
 }  // namespace echelon

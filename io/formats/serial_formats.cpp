@@ -1,6 +1,7 @@
 #include "io/formats/byte_stream.hpp"
 #include "io/formats/dense.hpp"
 #include "io/formats/fields.hpp"
+#include "io/formats/foreign.hpp"
 #include "io/formats/numpy.hpp"
 #include "io/formats/parsers.hpp"
 
@@ -51,18 +52,17 @@ LoadedMatrix load_harwell_boeing(const FileObject& source, Wanted wanted, ReadPr
 }
 
 LoadedMatrix load_petsc(const FileObject& source, Wanted wanted, ReadProgress& progress) {
-  return parse_petsc(ByteStream(source.file, &progress).read_up_to(), source.path, wanted);
+  std::error_code absent;
+  const std::filesystem::path beside = source.file.string() + ".info";
+  const std::string info =
+      std::filesystem::is_regular_file(beside, absent) ? ByteStream(beside).head() : "";
+  return parse_petsc(ByteStream(source.file, &progress).read_up_to(), info, source, wanted);
 }
 
 LoadedMatrix load_text_columns(const FileObject& source, Wanted wanted, ReadProgress& progress) {
-  check_no_path(source, "text");
-  if (wanted == Wanted::matrix) {
-    throw bad_input(
-        "unknown format: bare columns of numbers could be rows, or indices and values\n"
-        "  for a matrix, start with `%%MatrixMarket matrix coordinate real general` and the sizes");
-  }
   ByteStream bytes(source.file, &progress);
-  return parse_text_columns(bytes);
+  if (wanted == Wanted::matrix) throw bare_columns_as_matrix(bytes.head());
+  return parse_text_columns(bytes, source.path);
 }
 
 // Also takes a checksum to its end.
@@ -109,16 +109,18 @@ constexpr FileFormat serial_format(std::string_view name) noexcept {
 
 }  // namespace
 
-FileContent load_on_root(const Communicator& comm, Log& log,
-                         const std::function<LoadedMatrix(ReadProgress&)>& load) {
+FileRead load_on_root(const Communicator& comm, Log& log,
+                      const std::function<LoadedMatrix(ReadProgress&)>& load) {
   LoadedMatrix loaded;
   comm.agree([&] {
     ReadProgress progress(log);
     if (comm.is_root()) loaded = load(progress);
   });
   if (!loaded.note.empty()) log.note(printable(loaded.note));
-  if (comm.any(loaded.complex)) return deal_out<Complex64>(comm, std::move(loaded));
-  return deal_out<double>(comm, std::move(loaded));
+  std::string how = loaded.how;
+  add_clause(how, mirroring_text(loaded.symmetry));
+  const auto deal = comm.any(loaded.complex) ? deal_out<Complex64> : deal_out<double>;
+  return {deal(comm, std::move(loaded)), how};
 }
 
 const FileFormat harwell_boeing_format =

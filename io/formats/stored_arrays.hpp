@@ -28,7 +28,8 @@ struct StoredArrays {
   Symmetry symmetry = Symmetry::general;
   bool upper = false;  // which triangle a symmetry stores
   std::optional<Offset> promised_entries;
-  std::string note;  // what had to be assumed
+  std::string note;         // what had to be assumed
+  bool unlabelled = false;  // its transpose would be stored alike
 
   bool dense() const { return kind == Kind::dense_rows || kind == Kind::dense_columns; }
   bool by_columns() const { return kind == Kind::sparse_columns; }

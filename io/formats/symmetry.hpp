@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "comm/error.hpp"
 #include "solvers/sparse/scalar.hpp"
 
@@ -7,6 +9,20 @@ namespace echelon {
 
 // What a stored triangle says about the other one.
 enum class Symmetry { general, symmetric, skew, hermitian };
+
+// Those that a user can state.
+constexpr auto stated_symmetry_names =
+    std::to_array<std::pair<std::string_view, Symmetry>>({{"general", Symmetry::general},
+                                                          {"symmetric", Symmetry::symmetric},
+                                                          {"hermitian", Symmetry::hermitian}});
+
+// For the account of how a file was taken. Empty for a general matrix.
+constexpr std::string_view mirroring_text(Symmetry symmetry) {
+  if (symmetry == Symmetry::general) return "";
+  if (symmetry == Symmetry::skew) return "one triangle of a skew-symmetric matrix";
+  return symmetry == Symmetry::hermitian ? "one triangle of a Hermitian matrix"
+                                         : "one triangle of a symmetric matrix";
+}
 
 template <class T>
 T mirrored(T value, Symmetry symmetry) {

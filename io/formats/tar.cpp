@@ -52,19 +52,19 @@ std::string open_member(std::optional<TarFile>& tar, const FileObject& source, W
       source.path.empty() ? usual : source.path, listed(names));
 }
 
-FileContent read_member(const Communicator& comm, Archive* archive, Wanted wanted, Log& log) {
+FileRead read_member(const Communicator& comm, Archive* archive, Wanted wanted, Log& log) {
   bool matrix_market = false;
   comm.agree([&] { matrix_market = archive != nullptr && is_matrix_market(archive->head()); });
-  if (comm.any(matrix_market)) return read_matrix_market(comm, archive);
+  if (comm.any(matrix_market)) return read_matrix_market(comm, archive, {}, wanted, log);
   return load_on_root(comm, log, [&](ReadProgress& /*unused*/) {
     if (is_harwell_boeing(archive->head())) return parse_harwell_boeing(*archive, wanted);
     if (wanted != Wanted::matrix && is_text_columns(archive->head()))
-      return parse_text_columns(*archive);
+      return parse_text_columns(*archive, "");
     throw bad_input("it is neither Matrix Market nor Rutherford-Boeing\n  unpack it with `tar xf`");
   });
 }
 
-FileContent read_tar(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log) {
+FileRead read_tar(const Communicator& comm, const FileObject& source, Wanted wanted, Log& log) {
   ReadProgress progress(log);
   std::optional<TarFile> tar;
   std::string name;
@@ -73,11 +73,12 @@ FileContent read_tar(const Communicator& comm, const FileObject& source, Wanted 
   });
   comm.broadcast(name);
   try {
-    FileContent content = read_member(comm, tar ? &tar->archive : nullptr, wanted, log);
+    FileRead member = read_member(comm, tar ? &tar->archive : nullptr, wanted, log);
     comm.agree([&] {
       if (tar) tar->bytes.skip_rest();  // as far as the checksum
     });
-    return content;
+    add_clause(name, member.how);
+    return {std::move(member.content), name};
   } catch (const Error& error) {
     throw error.at(name);
   }
@@ -85,6 +86,6 @@ FileContent read_tar(const Communicator& comm, const FileObject& source, Wanted 
 
 }  // namespace
 
-const FileFormat tar_format{"SuiteSparse .tar.gz", recognises_tar, read_tar};
+const FileFormat tar_format{"tar archive", recognises_tar, read_tar};
 
 }  // namespace echelon

@@ -150,6 +150,30 @@ std::optional<std::int64_t> Object::integer_attribute(const std::string& name) c
   return numbers->front();
 }
 
+std::optional<std::int64_t> Object::lone_integer(const std::string& name) const {
+  const std::string action = "read " + path_of(name);
+  const auto is_one_number = [&](hid_t type_id, hid_t space_id) {
+    const Handle type(type_id, action);
+    const Handle space(space_id, action);
+    const H5T_class_t kind = H5Tget_class(type.id());
+    return (kind == H5T_INTEGER || kind == H5T_FLOAT) &&
+           H5Sget_simple_extent_npoints(space.id()) == 1;
+  };
+  double number = std::nan("");
+  if (has_attribute(name)) {
+    const Handle attribute(H5Aopen(id(), name.c_str(), H5P_DEFAULT), action);
+    if (!is_one_number(H5Aget_type(attribute.id()), H5Aget_space(attribute.id())))
+      return std::nullopt;
+    check(H5Aread(attribute.id(), H5T_NATIVE_DOUBLE, &number), action);
+  } else if (const std::optional<Object> child = find(name); child && child->is_dataset()) {
+    if (!is_one_number(H5Dget_type(child->id()), H5Dget_space(child->id()))) return std::nullopt;
+    check_stored_here(*child);
+    check(H5Dread(child->id(), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number), action);
+  }
+  if (number != std::floor(number) || std::abs(number) >= 0x1p53) return std::nullopt;
+  return static_cast<std::int64_t>(number);
+}
+
 std::string Object::text() const {
   check_stored_here(*this);
   const Handle type(H5Dget_type(id()), "read " + path_);

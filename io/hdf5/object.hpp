@@ -36,6 +36,8 @@ class Object {
   std::optional<std::string> text_attribute(const std::string& name) const;
   std::optional<std::vector<std::int64_t>> integers_attribute(const std::string& name) const;
   std::optional<std::int64_t> integer_attribute(const std::string& name) const;
+  // Of an attribute or a dataset with this name. Nothing unless that is one whole number.
+  std::optional<std::int64_t> lone_integer(const std::string& name) const;
   // The content of a dataset that is one string.
   std::string text() const;
 

@@ -11,6 +11,7 @@ def load(file):
     """A sparse matrix, or a dense array, from a Binsparse file."""
     with h5py.File(file) as f:
         about = json.loads(f.attrs["binsparse"])["binsparse"]
+        assert about["version"] == "0.1.0"  # the reference reader takes no shorter form
         values = f["values"][...]
         if about["data_types"]["values"] == "complex[float64]":
             values = values.view(complex)

@@ -16,14 +16,15 @@ set(parsers
   io/formats/format io/formats/fortran_cards io/formats/harwell_boeing io/formats/line_reader
   io/formats/loaded_matrix io/formats/matlab5_check io/formats/matrix_market_parser io/formats/npy
   io/formats/npz io/formats/petsc io/formats/read_progress io/formats/text_columns
-  io/formats/utf16)
+  io/formats/utf16 io/formats/amgx io/formats/foreign io/formats/hypre io/formats/stored_scalar
+  io/formats/text_cells io/formats/text_table)
 list(TRANSFORM parsers REPLACE ".+" "../../\\0.cpp")
-add_executable(fuzz_parsers main.cpp samples.cpp targets.cpp ${parsers})
+add_executable(fuzz_parsers main.cpp dump_samples.cpp samples.cpp targets.cpp ${parsers})
 target_compile_features(fuzz_parsers PRIVATE cxx_std_20)
 target_include_directories(fuzz_parsers PRIVATE ../..)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzz_parsers PRIVATE -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
-set_source_files_properties(samples.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
+set_source_files_properties(dump_samples.cpp samples.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 target_link_options(fuzz_parsers PRIVATE ${sanitizers})
 target_link_libraries(fuzz_parsers PRIVATE MPI::MPI_CXX ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json
   $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)

@@ -1,110 +1,9 @@
 #include <zlib.h>
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <random>
-
-#include "tests/fuzz/targets.hpp"
+#include "tests/fuzz/model.hpp"
 
 namespace echelon::testing {
 namespace {
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : bits_(seed) {}
-
-  int below(int count) { return static_cast<int>(bits_() % count); }
-  bool toss() { return below(2) == 0; }
-  std::string pick(std::initializer_list<const char*> choices) {
-    return choices.begin()[below(static_cast<int>(choices.size()))];
-  }
-  // Never whole, and with all 53 bits in use.
-  double real() {
-    const double size = std::ldexp(static_cast<double>(bits_() >> 11U | 1U), -53);
-    const double scaled = std::ldexp(size, below(60) - 30);
-    return toss() ? scaled : -scaled;
-  }
-  std::string spelt(double value) {
-    std::string text = toss() ? fmt::format("{:+.20E}", value) : fmt::format("{}", value);
-    if (toss()) std::ranges::replace(text, 'E', 'D');
-    return text;
-  }
-
- private:
-  std::mt19937_64 bits_;
-};
-
-using Entries = std::vector<Entry<Complex64>>;
-
-// Entries run down the columns. A symmetric one holds its lower triangle.
-struct Model {
-  Model(Dice& dice, int height, bool dense, bool is_complex, bool is_symmetric = false)
-      : rows(height),
-        columns(is_symmetric ? height : 1 + dice.below(5)),
-        complex(is_complex),
-        symmetric(is_symmetric) {
-    for (int j = 0; j < columns; ++j) {
-      for (int i = symmetric ? j : 0; i < rows; ++i) {
-        if (dense || i == j || dice.toss())
-          entries.push_back({i, j, {dice.real(), complex ? dice.real() : 0}});
-      }
-    }
-  }
-  void sort_by_rows() {
-    std::ranges::sort(entries, {},
-                      [](const auto& entry) { return std::pair(entry.row, entry.column); });
-  }
-  std::vector<std::int64_t> list(GlobalIndex Entry<Complex64>::*index, int base = 0) const {
-    std::vector<std::int64_t> numbers;
-    numbers.reserve(entries.size());
-    for (const auto& entry : entries) numbers.push_back(entry.*index + base);
-    return numbers;
-  }
-  std::vector<std::int64_t> pointers(bool by_rows, int base = 0) const {
-    std::vector<std::int64_t> starts((by_rows ? rows : columns) + 1, base);
-    for (const auto& entry : entries) {
-      for (std::size_t k = (by_rows ? entry.row : entry.column) + 1; k < starts.size(); ++k)
-        ++starts[k];
-    }
-    return starts;
-  }
-  std::vector<double> values() const {
-    std::vector<double> parts;
-    for (const auto& entry : entries) {
-      parts.push_back(entry.value.re);
-      if (complex) parts.push_back(entry.value.im);
-    }
-    return parts;
-  }
-  std::string meaning() const {
-    Entries whole = entries;
-    for (const auto& [row, column, value] : entries) {
-      if (symmetric && row != column) whole.push_back({column, row, value});
-    }
-    return meaning_of(rows, columns, whole);
-  }
-
-  int rows;
-  int columns;
-  bool complex;
-  bool symmetric;
-  Entries entries;
-};
-
-constexpr auto row_index = &Entry<Complex64>::row;
-constexpr auto column_index = &Entry<Complex64>::column;
-
-template <class Stored, class Number>
-std::string packed(const std::vector<Number>& numbers, bool big) {
-  std::string bytes;
-  for (const Number number : numbers) {
-    auto raw = std::bit_cast<std::array<char, sizeof(Stored)>>(static_cast<Stored>(number));
-    if (big != (std::endian::native == std::endian::big)) std::ranges::reverse(raw);
-    bytes.append(raw.data(), raw.size());
-  }
-  return bytes;
-}
 
 template <class Number>
 std::string cards(const std::vector<Number>& numbers, std::size_t per_line,
@@ -324,11 +223,16 @@ Sample matlab5_sample(std::uint64_t seed) {
                            element(1, "A") + parts);
   };
   const Model model(dice, 1 + dice.below(6), false, false);
+  // An imaginary part may have another type than the real one.
+  const bool mixed = dice.toss();
+  const std::vector<std::int64_t> imaginary = model.list(column_index, 258);
+  std::size_t depth = 1;
   std::string variable =
-      array(5, model.rows, model.columns,
+      array(mixed ? 0x805 : 5, model.rows, model.columns,
             element(5, words(model.list(row_index))) + element(5, words(model.pointers(false))) +
-                element(9, packed<double>(model.values(), big)));
-  while (dice.toss()) variable = array(1, 1, 1, variable);
+                element(9, packed<double>(model.values(), big)) +
+                (mixed ? element(3, packed<std::int16_t>(imaginary, big)) : ""));
+  for (; dice.toss(); ++depth) variable = array(1, 1, 1, variable);
   if (dice.toss()) {
     uLongf size = compressBound(variable.size());
     std::string deflated(size, '\0');
@@ -338,7 +242,10 @@ Sample matlab5_sample(std::uint64_t seed) {
   }
   return {fmt::format("{:124}", "MATLAB 5.0 MAT-file") + std::string(big ? "\1\0MI" : "\0\1IM", 4) +
               variable,
-          "whole"};
+          !mixed ? "whole"
+                 : fmt::format(
+                       "whole {} deep: {}", depth,
+                       packed<std::int16_t>(imaginary, std::endian::native == std::endian::big))};
 }
 
 }  // namespace echelon::testing

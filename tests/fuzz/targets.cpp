@@ -2,6 +2,8 @@
 
 #include "io/case/numbers.hpp"
 #include "io/case/value.hpp"
+#include "io/formats/foreign.hpp"
+#include "io/formats/hypre.hpp"
 #include "io/formats/matrix_market_parser.hpp"
 #include "io/formats/numpy.hpp"
 #include "io/formats/parsers.hpp"
@@ -78,7 +80,14 @@ std::string matrix_market(std::string_view bytes) {
         entries.push_back({row, column, {value, 0}});
     }
   }
-  return testing::meaning_of(parser.header().rows, parser.header().columns, std::move(entries));
+  std::string meaning =
+      testing::meaning_of(parser.header().rows, parser.header().columns, std::move(entries));
+  for (const char* path : {"rhs", "solution"}) {
+    const AmgxOptions& amgx = parser.header().amgx;
+    if (path[0] == 'r' ? amgx.rhs : amgx.solution)
+      meaning += meaning_of(parser.read_amgx_vector(path));
+  }
+  return meaning;
 }
 
 std::string harwell_boeing(std::string_view bytes) {
@@ -90,7 +99,7 @@ std::string harwell_boeing(std::string_view bytes) {
 }
 
 std::string petsc(std::string_view bytes) {
-  return both_meanings([&](Wanted wanted) { return parse_petsc(bytes, "", wanted); });
+  return both_meanings([&](Wanted wanted) { return parse_petsc(bytes, "", {}, wanted); });
 }
 
 std::string npy(std::string_view bytes) {
@@ -110,7 +119,7 @@ std::string npz(std::string_view bytes) {
 
 std::string text_columns(std::string_view bytes) {
   MemoryBytes source(bytes);
-  return is_text_columns(bytes) ? meaning_of(parse_text_columns(source)) : "";
+  return is_text_columns(bytes) ? meaning_of(parse_text_columns(source, "")) : "";
 }
 
 std::string binsparse(std::string_view bytes) {
@@ -125,8 +134,40 @@ std::string binsparse(std::string_view bytes) {
 std::string matlab5(std::string_view bytes) {
   if (!is_matlab5(bytes)) return "";
   MemoryBytes source(bytes);
-  check_matlab5(source);
-  return "whole";
+  std::string meaning = "whole";
+  for (const auto& [place, numbers] : check_matlab5(source)) {
+    meaning += fmt::format(" {} deep: {}", place.size(), numbers.bytes);
+  }
+  return meaning;
+}
+
+std::string hypre(std::string_view bytes) {
+  HypreParts parts(std::nullopt);
+  for (std::size_t begin = 0; begin < bytes.size();) {
+    const std::size_t end = std::min(bytes.find(next_part, begin), bytes.size());
+    MemoryBytes source(bytes.substr(begin, end - begin));
+    parts.add(source);
+    begin = end + next_part.size();
+  }
+  return meaning_of(parts.finish());
+}
+
+// A first line that names a scalar stands for the case's key.
+std::string any_dump(std::string_view bytes) {
+  for (const auto& [name, scalar] : stored_scalar_names) {
+    if (!bytes.starts_with(fmt::format("{}\n", name))) continue;
+    const FileObject source{.scalar = scalar};
+    return both_meanings([&, start = name.size() + 1](Wanted wanted) {
+      return parse_petsc(bytes.substr(start), "", source, wanted);
+    });
+  }
+  if (const std::optional<Error> foreign = foreign_format(bytes)) return foreign->what();
+  if (is_matlab5(bytes)) return matlab5(bytes);
+  if (is_petsc(bytes)) return petsc(bytes);
+  if (is_matrix_market(bytes)) return matrix_market(bytes);
+  if (is_hypre(bytes.substr(0, bytes.find(next_part)), true)) return hypre(bytes);
+  require(bare_columns_as_matrix(bytes).code() == ExitCode::bad_input, "a table is no matrix");
+  return text_columns(bytes);
 }
 
 }  // namespace
@@ -146,7 +187,7 @@ std::string meaning_of(GlobalIndex rows, GlobalIndex columns,
 }
 
 std::span<const FuzzTarget> fuzz_targets() {
-  static constexpr std::array<FuzzTarget, 10> targets{{
+  static constexpr std::array<FuzzTarget, 11> targets{{
       {"numbers", numbers, number_sample},
       {"yaml", yaml, yaml_sample},
       {"matrix_market", matrix_market, matrix_market_sample},
@@ -157,6 +198,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       {"text_columns", text_columns, text_columns_sample},
       {"binsparse", binsparse, binsparse_sample},
       {"matlab5", matlab5, matlab5_sample},
+      {"dumps", any_dump, dump_sample},
   }};
   return targets;
 }

@@ -42,5 +42,10 @@ Sample npz_sample(std::uint64_t seed);
 Sample text_columns_sample(std::uint64_t seed);
 Sample binsparse_sample(std::uint64_t seed);
 Sample matlab5_sample(std::uint64_t seed);
+// What other solvers and spreadsheets leave, in several formats that are told apart by content.
+Sample dump_sample(std::uint64_t seed);
+
+// Stands between the files of a hypre dump.
+constexpr std::string_view next_part = "\n-- next part --\n";
 
 }  // namespace echelon::testing

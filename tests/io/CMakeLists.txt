@@ -8,6 +8,6 @@ echelon_add_test(checkpoint_test
   RANKS 1 3)
 echelon_add_test(serial_io_test
   SOURCES async_test.cpp case_test.cpp checkpoint_keys_test.cpp parser_test.cpp
-          ../fuzz/samples.cpp ../fuzz/targets.cpp ../fuzz/main.cpp
+          ../fuzz/dump_samples.cpp ../fuzz/samples.cpp ../fuzz/targets.cpp ../fuzz/main.cpp
   LIBRARIES echelon_io ZLIB::ZLIB
   RANKS 1)

@@ -99,7 +99,8 @@ TEST(MatrixMarket, NamesWhatIsWrong) {
   const std::string matrix = "%%MatrixMarket matrix ";
   const Table faults{
       {"", "empty"},
-      {"1 1 1\n1 1 1\n", "unknown format"},
+      {"1 1 1\n1 1 1\n", "looks like triplets"},
+      {"1.5 1\n1 1\n", "unknown format"},
       {"a matrix\n", "unknown format"},
       {general(), "ends before"},
       {matrix + "coordinate real\n1 1 0\n", "line 1: the header has nothing"},
