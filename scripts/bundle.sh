@@ -84,7 +84,7 @@ fi
 
 # libarchive links libxml2, and with it 30 MiB of ICU, for a format that Echelon never asks for.
 archive=$(ldd "$build_dir/bin/echelon" | awk '/libarchive/ && !seen++ { print $3 }')
-mapfile -t functions < <(nm -Du "$archive" | awk -F '[ @]+' '$3 ~ /^xml/ { print $3 }')
+mapfile -t functions < <(nm -Du "$archive" | awk -F '[ @]+' '$3 ~ /^xml/ || $4 ~ /^LIBXML/ { print $3 }')
 while read -r name library; do
   stand_in "$name" "$library" "${functions[@]}"
 done < <(ldd "$archive" | awk '/libxml2/ { print $1, $3 }')

@@ -42,10 +42,10 @@ class Fields {
     return std::isfinite(value) && take(result) ? value : unusual_real(what);
   }
 
- private:
   // Control-Z ends the files of some old editors.
   static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r') || c == '\x1a'; }
 
+ private:
   void skip_space() {
     while (next_ != end_ && is_space(*next_)) ++next_;
   }

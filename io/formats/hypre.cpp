@@ -60,6 +60,11 @@ bool is_plain_integer(std::string_view word) {
   return word.find_first_not_of("-0123456789") == word.npos && parse_integer(word);
 }
 
+bool is_printed_with_exponent(std::string_view word) {
+  const std::size_t mark = word.find('e');
+  return mark != word.npos && word.find('.') < mark;
+}
+
 // The next line that holds something. hypre ends every line, so a last one without an end may have
 // lost digits.
 std::optional<Fields> next_hypre_line(LineReader& lines) {
@@ -96,7 +101,7 @@ bool is_hypre(std::string_view head, bool named_like_part) {
   if (bounds.size() == 4) return entry.size() == 3 && is_plain_integer(entry[1]);
   if (entry.size() == 4) return std::ranges::all_of(entry, is_plain_integer);  // several components
   return entry.size() == 2 && entry[0] == bounds[0] &&
-         (named_like_part || entry[1].find('e') != std::string_view::npos);
+         (named_like_part || is_printed_with_exponent(entry[1]));
 }
 
 void HypreParts::Span::extend(const Span& part, std::string_view what) {

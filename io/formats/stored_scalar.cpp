@@ -58,7 +58,9 @@ double description_bits(const std::vector<double>& values) {
   return bits + std::log2(1 + nearest_to_one);
 }
 
-bool much_shorter(double bits, double than) { return bits + 4 < than && bits < 0.6 * than; }
+bool much_shorter(double bits, double than, double margin) {
+  return bits + margin < than && bits < 0.6 * than;
+}
 
 // For values that are not round. The second half of a double is noise, and seldom a float near the
 // first half. And doubles do not often use all of their first half and none of their second. The
@@ -104,7 +106,7 @@ bool halves_are_noise(const std::vector<double>& halves) {
   for (std::size_t k = 0; k < halves.size(); k += 2) {
     const double first = std::abs(halves[k]);
     const double second = std::abs(halves[k + 1]);
-    if (first == 0 ? second != 0 : first < 0x1p-8 || first > 0x1p8) return false;
+    if (first == 0 ? second != 0 : first < 0x1p-32 || first > 0x1p32) return false;
     noise = noise || second != 0;
   }
   return noise;
@@ -138,12 +140,14 @@ std::optional<StoredScalar> likelier_scalar(std::string_view bytes, StoredScalar
   decode_scalars(bytes, usual, std::endian::big, as_usual);
   decode_scalars(bytes, other, std::endian::big, as_other);
   const double usual_bits = description_bits<double>(as_usual);
-  const bool unlikely = other == StoredScalar::complex64
-                            ? much_shorter(description_bits<float>(as_other), usual_bits) ||
-                                  halves_are_floats(as_usual, as_other)
-                            : !has_imaginary_parts(as_usual) &&
-                                  (much_shorter(description_bits<double>(as_other), usual_bits) ||
-                                   halves_are_noise(as_usual));
+  // The margins spare doubles such as 1/128 and 2.25, which are 1 and 16 in the other types.
+  const bool unlikely =
+      other == StoredScalar::complex64
+          ? much_shorter(description_bits<float>(as_other), usual_bits, 4) ||
+                halves_are_floats(as_usual, as_other)
+          : !has_imaginary_parts(as_usual) &&
+                (much_shorter(description_bits<double>(as_other), usual_bits, 3) ||
+                 halves_are_noise(as_usual));
   return unlikely ? std::optional(other) : std::nullopt;
 }
 

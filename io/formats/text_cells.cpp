@@ -39,12 +39,16 @@ std::size_t find_outside_quotes(std::string_view text, char wanted, std::size_t 
   return text.npos;
 }
 
+std::size_t find_space(std::string_view text, std::size_t from) {
+  while (from < text.size() && !Fields::is_space(text[from])) ++from;
+  return from;
+}
+
 void add_cell(std::string_view raw, std::size_t place, std::vector<TextCell>& cells) {
   std::string_view text = trimmed(raw);
   const bool quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"';
   if (quoted) text = trimmed(text.substr(1, text.size() - 2));
-  if (!text.empty())
-    cells.push_back({text, place, quoted, blanks.find(raw.front()) != blanks.npos});
+  if (!text.empty()) cells.push_back({text, place, quoted, Fields::is_space(raw.front())});
 }
 
 // In UTF-8, the bytes E2 and EF start punctuation, currency signs and full-width digits.
@@ -84,9 +88,9 @@ std::size_t split_cells(std::string_view content, char separator, std::vector<Te
   const std::string_view text = without_end(content, blanks_and_separators);
   std::size_t place = 0;
   for (std::size_t begin = 0; begin < text.size();) {
-    const std::size_t end = std::min(
-        by_blanks ? text.find_first_of(blanks, begin) : find_outside_quotes(text, separator, begin),
-        text.size());
+    const std::size_t end =
+        std::min(by_blanks ? find_space(text, begin) : find_outside_quotes(text, separator, begin),
+                 text.size());
     add_cell(text.substr(begin, end - begin), place, cells);
     if (end < text.size() && (!by_blanks || text[end] == '\t')) ++place;
     begin = end + 1;

@@ -111,7 +111,8 @@ void TextTable::add(std::string_view text, std::int64_t line) {
       table_.values.insert(table_.values.end(), {real, 0});
     }
   }
-  if (!complex && text.find_first_of("#% \t\r") != text.npos) {
+  if (!complex && std::ranges::any_of(
+                      text, [](char c) { return c == '#' || c == '%' || Fields::is_space(c); })) {
     throw bad_input(
         "found {} in place of a number\n  write one plain number in each column, with a "
         "decimal point and no decimal comma",
@@ -133,7 +134,7 @@ void TextTable::add_row(std::string_view content, std::int64_t line) {
     const std::size_t places = split_cells(content, separator_, cells_);
     drop_remarks(cells_, remark_places_);
     for (std::size_t k = 0; k < cells_.size(); ++k) {
-      if (k > 0 && !commas_part_columns_)
+      if (k > 0 && separator_ == ',' && !commas_part_columns_)
         commas_part_columns_ = plainly_apart(cells_[k - 1], cells_[k]);
       add(cells_[k].text, line);
     }

@@ -117,15 +117,27 @@ def test_complex_single_precision_is_not_taken_for_double(echelon, tmp_path, mat
     assert_same(converted(echelon, "a", "--scalar", "complex64"), matrix.astype("c8"))
 
 
+@pytest.mark.parametrize("values", [[1, 1], [0.1, 1e-64], NOISE[0]])
+def test_quadruple_precision_is_not_taken_for_complex(echelon, tmp_path, values):
+    content = struct.pack(">2i", 1211214, len(values))
+    for value in values:
+        fraction, exponent = np.frexp(abs(value))
+        head = int(value < 0) << 15 | int(exponent) + 16382
+        content += (head << 112 | int((2 * fraction - 1) * 2**112)).to_bytes(16, "big")
+    (tmp_path / "b").write_bytes(content)
+    refused(echelon, "b", "look like float128")
+    assert np.array_equal(converted(echelon, "b", "--scalar", "float128"), values)
+
+
 def test_the_usual_scalars_are_taken_and_told(echelon, tmp_path):
     penalty = G + np.diag([1e30, 0, 0])
     matrices = [G * scale for scale in (1, 0.3, 1 / 3, 128, 4096, 1e-12, 2.1e11, 2.0**-30)]
     matrices += [NOISE, NOISE.astype("f4"), NOISE.round(2), (NOISE * 1e6).round(), penalty]
     steps = []
-    for k, matrix in enumerate(matrices):
+    for matrix in matrices:
         for kind, values in ((">f8", matrix), (">c16", matrix), (">c16", matrix * (1 + 1e-17j))):
             write_petsc(tmp_path / f"a{len(steps)}", values, kind)
-            steps.append(({"name": f"s{k}_{len(steps)}", "matrix": f"a{len(steps)}"}, matrix))
+            steps.append(({"name": f"s{len(steps)}", "matrix": f"a{len(steps)}"}, matrix))
     run = echelon.run({"operation": "spmv", "vector": "ones", "steps": [s for s, _ in steps]}).ok()
     for (_, matrix), report in zip(steps, run.report["steps"], strict=True):
         assert report["result_norm"] == pytest.approx(np.linalg.norm(matrix.sum(1, dtype=float)))
