@@ -35,7 +35,7 @@ constexpr auto foreign_formats = std::to_array<ForeignFormat>({
     {{"X\n\0\0\0", 5},
      "an RDS file from R",
      R"(Rscript -e 'library(Matrix); writeMM(readRDS("FILE"), "A.mtx")')"},
-    {"RDX", "an RData file from R",
+    {"RDX3\nX", "an RData file from R",
      R"(Rscript -e 'library(Matrix); load("FILE"); writeMM(A, "A.mtx")')"},
     {"%%NVAMGBinary", "in AmgX's binary format",
      "AMGX_write_system(A, b, x, \"A.mtx\"), with matrix_writer=matrixmarket"},

@@ -223,22 +223,29 @@ void HypreParts::add_text(LineReader& lines) {
   };
   const Span rows = read_span();
   if (bounds.at_end()) return add_text_vector(lines, rows);
-  start_part({}, rows, read_span());
+  const Span columns = read_span();
+  start_part({}, rows, columns);
+  bool reaches_last_row = rows.size() == 0;
   expect_line_end(bounds);
   while (std::optional<Fields> fields = next_hypre_line(lines)) {
     const GlobalIndex row = fields->integer("a row");
     add_position(row, fields->integer("a column"), rows);
+    reaches_last_row = reaches_last_row || row == rows.end - 1;
     whole_.values.push_back(fields->real("a value"));
     expect_line_end(*fields);
   }
   // Text has no count of entries, so this is all that shows a part to be cut between two lines.
-  if (rows.size() > 0 && (whole_.row_of.empty() || whole_.row_of.back() != rows.end - 1) &&
-      whole_.note.empty()) {
-    whole_.note = fmt::format(
-        "part {} of hypre's matrix does not end with its last row, {}; unless that "
-        "row is empty, the part is cut short",
-        parts_ - 1, rows.end - 1);
+  // Only an interpolation or a restriction is likely to have empty rows.
+  if (reaches_last_row) return;
+  if (rows.first == columns.first && rows.end == columns.end) {
+    throw bad_input(
+        "it ends before its last row, {0}\n  it is cut short; if that row is empty, add the line "
+        "`{0} {0} 0`",
+        rows.end - 1);
   }
+  whole_.note =
+      fmt::format("part {} of hypre's matrix has no entry in its last row, {}; is it cut short?",
+                  parts_ - 1, rows.end - 1);
 }
 
 void HypreParts::add(ByteSource& bytes) {

@@ -247,6 +247,7 @@ def test_hypre_text_in_parts(echelon, tmp_path):
     for text, phrase in {
         "0 1\n0 2.5e+00\n": "2 rows promised",
         "0 0\n0 2.5e+0": "cut short",
+        "0 1 0 1\n0 0 2.5e+00\n": "before its last row",
     }.items():
         (tmp_path / "renamed").write_text(text)
         refused(echelon, "renamed", phrase)

@@ -168,7 +168,7 @@ Sample spreadsheet_sample(Dice& dice) {
   const bool commas = gap != "," && (numbered || model.columns > 1) && dice.toss();
   const bool remarks = dice.toss();
   std::string text;
-  while (dice.toss()) text += dice.pick({"Loads", "2024 survey", "Case 3", ""}) + gap + end;
+  while (dice.toss()) text += dice.pick({"Loads", "2024 survey", "Case 3", ""}).append(gap + end);
   text += numbered ? dice.pick({"", "index", "\"Node\""}) + gap : "";
   for (int k = 0; k < model.columns; ++k)
     text += fmt::format("load{}{}", k, k + 1 == model.columns ? end : gap);
