@@ -17,8 +17,9 @@ namespace echelon {
 namespace {
 
 std::string solver_text(const SolverOptions& solver) {
-  return fmt::format("{}, rtol {:g}, atol {:g}, at most {}", describe(solver), solver.rtol,
-                     solver.atol, counted(solver.max_iterations, "iteration"));
+  return fmt::format("{}, {}rtol {:g}, atol {:g}, at most {}", describe(solver),
+                     solver.accuracy ? fmt::format("accuracy {:g}, ", *solver.accuracy) : "",
+                     solver.rtol, solver.atol, counted(solver.max_iterations, "iteration"));
 }
 
 void print_outline(Log& log, const Step& given, Precision precision, const StepOutline& outline) {

@@ -35,4 +35,10 @@ inline std::string bytes_text(double bytes) {
   return fmt::format("{:.3g} {}", bytes, units[unit]);
 }
 
+// Of a run that succeeded.
+inline std::string verdict_text(bool validated, bool has_solve_without_estimate) {
+  return fmt::format("ok, {}validated{}", validated ? "" : "not ",
+                     has_solve_without_estimate ? "; only the residual was checked" : "");
+}
+
 }  // namespace echelon

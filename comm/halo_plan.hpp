@@ -46,6 +46,26 @@ std::vector<T> fetch_ghosts(const Communicator& comm, const HaloPlan& plan, cons
   return ghosts;
 }
 
+// The way back: each owner's value becomes join(it, a ghost's) for every ghost of it. The result
+// must not depend on their order. `values` has a rank's own and then its ghosts'. Collective.
+template <class T, class Join>
+void join_into_owners(const Communicator& comm, const HaloPlan& plan, std::vector<T>& values,
+                      Join join) {
+  const T* ghosts = values.data() + (std::ssize(values) - plan.ghost_count);
+  std::vector<T> arrived(plan.exported.size());
+  Requests transfers(comm, Tag::letter);
+  for (const Segment& part : plan.sends) {
+    transfers.receive(part.peer, &arrived[part.begin], part.count * sizeof(T));
+  }
+  for (const Segment& part : plan.receives) {
+    transfers.send(part.peer, ghosts + part.begin, part.count * sizeof(T));
+  }
+  transfers.wait();
+  for (std::size_t k = 0; k < arrived.size(); ++k) {
+    values[plan.exported[k]] = join(values[plan.exported[k]], arrived[k]);
+  }
+}
+
 // The values of a rank's own columns, and then those of its ghosts. Collective.
 template <class Value>
 std::vector<Value> with_ghosts(const Communicator& comm, const HaloPlan& plan,

@@ -4,7 +4,3 @@
 matrix: {generate: diffusion7, size: 64}
 operation: solve
 rhs: manufactured # the matrix times a known vector
-solver:
-  method: cg
-  preconditioner: ic0
-  rtol: 1e-8

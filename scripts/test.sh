@@ -5,6 +5,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/lib/setup.sh"
 
 install_packages build test bundle
+install_test_modules
 configure -DECHELON_BUILD_TESTS=ON
 build
 ctest --test-dir "$build_dir" --output-on-failure --no-tests=error --parallel "$(build_jobs)" "$@"

@@ -29,7 +29,9 @@ add_library(echelon_solvers STATIC
   krylov/driver.cpp
   krylov/gmres.cpp
   krylov/minres.cpp
-  krylov/verdict.cpp
+  krylov/refinement.cpp
+  krylov/rounds.cpp
+  krylov/telling.cpp
   multigrid/aggregation.cpp
   multigrid/amg.cpp
   multigrid/coarse_layout.cpp
@@ -70,6 +72,12 @@ add_library(echelon_solvers STATIC
   sparse/transpose.cpp
   sparse/triangle.cpp
   strategy.cpp
+  system/column_units.cpp
+  system/constant_sets.cpp
+  system/null_projection.cpp
+  system/null_vectors.cpp
+  system/scales.cpp
+  system/system.cpp
 )
 target_link_libraries(echelon_solvers PUBLIC echelon_comm
                       PRIVATE PkgConfig::Highway PkgConfig::XxHash SuiteSparse::AMD)

@@ -22,11 +22,6 @@ std::unique_ptr<Method> make_method(Workspace<T>& workspace, const SolverOptions
   return make_gmres(workspace, static_cast<int>(restart), options.method == MethodKind::fgmres);
 }
 
-bool ran_out_of_stages(const ColumnOutcome& column) {
-  return column.status != SolveStatus::converged && column.reason != "limit" &&
-         column.reason != "not_finite";
-}
-
 // Multigrid's options vary with the method, but not whether it suits the matrix.
 bool fail_alike(const PreconditionerOptions& one, const PreconditionerOptions& other) {
   return one == other || (one.kind == PreconditionerKind::amg && one.kind == other.kind);
@@ -38,22 +33,25 @@ bool fail_alike(const PreconditionerOptions& one, const PreconditionerOptions& o
 template <class T>
 class Solver<T>::Parts final : public Ladder {
  public:
-  Parts(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns, Log& log)
+  Parts(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns, Log& log,
+        SystemFacts<T> facts)
       : device_(device),
         matrix_(matrix),
         columns_(columns),
         log_(log),
-        strategy_(std::move(strategy)) {
+        strategy_(std::move(strategy)),
+        system_(device, matrix, facts, strategy_.stages[0], columns, log) {
     if (!strategy_.reason.empty()) {
       log.note(fmt::format("auto chose {}: {}", describe(strategy_.stages[0]), strategy_.reason));
     }
     set_up_from(0);
     first_stage_ = stage_;
-    driver_ = std::make_unique<Driver<T>>(*workspace_, *this);
+    driver_ = std::make_unique<Driver<T>>(*workspace_, system_, *this);
   }
 
   Driver<T>& driver() { return *driver_; }
-  const SolverOptions& options() const { return strategy_.stages[stage_]; }
+  const SolverOptions& options() const override { return strategy_.stages[stage_]; }
+  bool is_last() const override { return stage_ + 1 == strategy_.stages.size(); }
 
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
@@ -65,13 +63,15 @@ class Solver<T>::Parts final : public Ladder {
     outcome.levels = levels_;
     const bool failed =
         outcome.status == SolveStatus::not_converged || outcome.status == SolveStatus::breakdown;
+    const auto fell_short =
+        std::ranges::find(outcome.columns, outcome.status, &ColumnOutcome::status);
     const MethodKind method = options().method;
     if (failed && (method == MethodKind::cg || method == MethodKind::minres) &&
         !is_hermitian(device_.comm(), matrix_)) {
       outcome.message +=
           fmt::format("\n  the likely cause: this matrix is not {}, which {} needs",
                       is_complex<T> ? "Hermitian" : "symmetric", name_in(method_names, method));
-    } else if (failed && stage_ > 0 && std::ranges::any_of(outcome.columns, ran_out_of_stages)) {
+    } else if (failed && stage_ > 0 && fell_short->may_gain) {
       // The advice for the last stage alone would only lead back to what has been tried.
       outcome.message = fmt::format(
           "{}\n  auto has nothing stronger within its budget: check whether the system has a "
@@ -89,7 +89,6 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   bool climb(const std::string& why) override {
-    if (is_last()) return false;
     announce_move(why);
     const std::size_t last_used = stage_;
     try {
@@ -117,14 +116,15 @@ class Solver<T>::Parts final : public Ladder {
   }
 
  private:
-  bool is_last() const { return stage_ + 1 == strategy_.stages.size(); }
   const SolverOptions& next_options() const { return strategy_.stages[stage_ + 1]; }
 
   std::vector<double> signature(std::size_t stage) const {
     const SolverOptions& of = strategy_.stages[stage];
-    return {static_cast<double>(stage), static_cast<double>(of.method),
-            static_cast<double>(of.restart.value_or(default_restart)),
-            static_cast<double>(of.preconditioner.kind)};
+    std::vector<double> numbers{static_cast<double>(stage), static_cast<double>(of.method),
+                                static_cast<double>(of.restart.value_or(default_restart)),
+                                static_cast<double>(of.preconditioner.kind)};
+    if (of.preconditioner.equilibrate == true) numbers.push_back(1);
+    return numbers;
   }
 
   void announce_move(std::string_view why) {
@@ -162,8 +162,10 @@ class Solver<T>::Parts final : public Ladder {
     }
     Operator<T>& a = product();
     device_.comm().agree([&] {
-      if (!workspace_)
-        workspace_ = std::make_unique<Workspace<T>>(device_, matrix_.row_layout, columns_, a);
+      if (!workspace_) {
+        workspace_ = std::make_unique<Workspace<T>>(device_, matrix_.row_layout, columns_,
+                                                    system_.operator_from(a), system_.weights());
+      }
       workspace_->M = preconditioner_.get();
       method_ = make_method(*workspace_, options());
     });
@@ -186,6 +188,7 @@ class Solver<T>::Parts final : public Ladder {
   int columns_;
   Log& log_;
   Strategy strategy_;
+  System<T> system_;
   std::size_t stage_ = 0;
   std::size_t first_stage_ = 0;
   std::unique_ptr<Operator<T>> product_;
@@ -200,33 +203,39 @@ class Solver<T>::Parts final : public Ladder {
 
 template <class T>
 Solver<T>::Solver(Device& device, const HostMatrix<T>& matrix, const SolverOptions& options,
-                  int columns, Log& log)
-    : Solver(device, matrix, choose_strategy(device.comm(), matrix, options), columns, log) {}
+                  int columns, Log& log, SystemFacts<T> facts)
+    : Solver(device, matrix, choose_strategy(device.comm(), matrix, options, columns), columns, log,
+             facts) {}
 
 template <class T>
 Solver<T>::Solver(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns,
-                  Log& log)
-    : parts_(std::make_unique<Parts>(device, matrix, std::move(strategy), columns, log)) {}
+                  Log& log, SystemFacts<T> facts)
+    : parts_(std::make_unique<Parts>(device, matrix, std::move(strategy), columns, log, facts)) {}
 
 template <class T>
 Solver<T>::~Solver() = default;
 
 template <class T>
-SolveOutcome Solver<T>::solve(const HostVectors<T>& b, const HostVectors<T>* guess,
+SolveOutcome Solver<T>::solve(RightHandSides<T> b, const HostVectors<T>* guess,
                               SolveObserver& observer) {
   parts_->descend();
-  return parts_->annotated(parts_->driver().solve(b, guess, chosen(), observer));
+  return parts_->annotated(parts_->driver().solve(b, guess, observer));
 }
 
 template <class T>
-SolveOutcome Solver<T>::resume(const HostVectors<T>& b, const SavedState& saved,
+SolveOutcome Solver<T>::resume(RightHandSides<T> b, const SavedState& saved,
                                SolveObserver& observer) {
-  return parts_->annotated(parts_->driver().resume(b, saved, chosen(), observer));
+  return parts_->annotated(parts_->driver().resume(b, saved, observer));
 }
 
 template <class T>
 HostVectors<T> Solver<T>::solution() const {
   return parts_->driver().solution();
+}
+
+template <class T>
+HostVectors<T> Solver<T>::left_out() {
+  return parts_->driver().left_out();
 }
 
 template <class T>

@@ -8,6 +8,7 @@
 #include "solvers/solver_options.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 #include "solvers/sparse/host_vectors.hpp"
+#include "solvers/system/facts.hpp"
 
 namespace echelon {
 
@@ -21,19 +22,22 @@ class Solver {
   // Chooses what the options leave open and does all set-up. Refuses a matrix that is not square
   // as bad input, and a zero pivot as a numerical error. The arguments must outlive the solver.
   Solver(Device& device, const HostMatrix<T>& matrix, const SolverOptions& options, int columns,
-         Log& log);
+         Log& log, SystemFacts<T> facts = {});
   // The same, for a caller that has already chosen.
-  Solver(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns, Log& log);
+  Solver(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns, Log& log,
+         SystemFacts<T> facts = {});
   ~Solver();
 
   // Starts from `guess`, or from zeros if it is null. Falling short is no exception: see the
   // outcome. It may be called again.
-  SolveOutcome solve(const HostVectors<T>& b, const HostVectors<T>* guess, SolveObserver& observer);
+  SolveOutcome solve(RightHandSides<T> b, const HostVectors<T>* guess, SolveObserver& observer);
   // Goes on from a state that a solve of the same system and method showed its observer. The
   // tolerances and the limit may differ. A state that does not fit is refused as bad input.
-  SolveOutcome resume(const HostVectors<T>& b, const SavedState& saved, SolveObserver& observer);
+  SolveOutcome resume(RightHandSides<T> b, const SavedState& saved, SolveObserver& observer);
   // The last solve's answer, or its best iterate.
   HostVectors<T> solution() const;
+  // The part of b that the last solve left out, if its options project.
+  HostVectors<T> left_out();
 
   // The settings of the stage that is set up, with every `auto` resolved.
   const SolverOptions& chosen() const;

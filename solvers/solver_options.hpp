@@ -27,6 +27,7 @@ enum class Scope { global, rank };
 enum class Ordering { natural, multicolor, rcm, amd };
 enum class Aggregation { automatic, smoothed, plain };
 enum class CycleShape { automatic, v, w };
+enum class NullSpaceKind { automatic, none, constant, given };
 
 // The names that cases, logs and reports use.
 template <class Kind>
@@ -67,6 +68,11 @@ inline constexpr auto aggregation_names = std::to_array<Named<Aggregation>>({
 });
 inline constexpr auto cycle_names = std::to_array<Named<CycleShape>>(
     {{"auto", CycleShape::automatic}, {"v", CycleShape::v}, {"w", CycleShape::w}});
+inline constexpr auto null_space_names = std::to_array<Named<NullSpaceKind>>({
+    {"auto", NullSpaceKind::automatic},
+    {"none", NullSpaceKind::none},
+    {"constant", NullSpaceKind::constant},
+});
 
 template <class Kind, std::size_t count>
 constexpr std::string_view name_in(const std::array<Named<Kind>, count>& names, Kind kind) {
@@ -111,8 +117,8 @@ struct PreconditionerOptions {
   Ordering ordering = Ordering::natural;
   // For iluk the highest level. For ilut the most entries, as a multiple of the matrix's.
   std::optional<double> fill;
-  double drop = 1e-3;  // for ilut, relative to the largest entry of the matrix's row
-  bool equilibrate = false;
+  double drop = 1e-3;               // for ilut, relative to the largest entry of the matrix's row
+  std::optional<bool> equilibrate;  // if absent, for ilut of a badly scaled matrix
   bool matching = false;
   int degree = 3;  // for chebyshev: the products in one application
   // The multiplications after which ilut gives up. Only `auto` sets it.
@@ -126,15 +132,30 @@ struct PreconditionerOptions {
 };
 
 constexpr int default_restart = 30;
+constexpr double usual_accuracy(bool single_precision) { return single_precision ? 1e-3 : 1e-6; }
 
-// A solve ends when |b - Ax| <= max(rtol |b|, atol), in the 2-norm, for every column.
+// A solve ends when |b - Ax| <= max(rtol |b|, atol) in the 2-norm, the same holds with the rows
+// weighted, and the estimated error is within `accuracy`, for every column.
 struct SolverOptions {
   MethodKind method = MethodKind::automatic;
   PreconditionerOptions preconditioner;
   double rtol = 1e-8;
   double atol = 0;
   std::int64_t max_iterations = 10000;
-  std::optional<int> restart;  // the length of a GMRES cycle
+  std::optional<int> restart;      // the length of a GMRES cycle
+  std::optional<double> accuracy;  // relative to the answer's largest entry
+  // Without it, and with an accuracy, a residual that rounding forbids is not asked for.
+  bool tolerance_given = true;
+  NullSpaceKind null_space = NullSpaceKind::automatic;
+  // Iterations are cheap beside the rest of the run, so corrections go further. Only `auto` sets
+  // it.
+  bool thorough = false;
+
+  bool excuses_rounding() const { return accuracy && !tolerance_given; }
+  // Whether the part of b that no x can meet is left out, and not refused.
+  bool projects() const {
+    return null_space == NullSpaceKind::constant || null_space == NullSpaceKind::given;
+  }
 };
 
 }  // namespace echelon

@@ -5,6 +5,7 @@
 #include "solvers/ordering/weights.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/refusals.hpp"
+#include "solvers/system/scales.hpp"
 
 namespace echelon {
 namespace {
@@ -22,6 +23,10 @@ constexpr double weak_diagonal_ratio = 1e3;
 constexpr GlobalIndex least_multigrid_rows = 100'000;
 // Multigrid gains a digit in two to five iterations where it suits the matrix.
 constexpr std::int64_t multigrid_patience = 30;
+// Up to this many nonzeros, a solve takes about as long as starting the program.
+constexpr Offset most_nonzeros_of_small = 100'000;
+// A matrix is badly scaled when its rows, or then its columns, differ by more binary places.
+constexpr int widest_good_scaling = 6;
 
 struct Traits {
   GlobalIndex rows;
@@ -93,7 +98,7 @@ bool keeps_symmetry(const PreconditionerOptions& options) {
   const bool symmetric_kind =
       options.kind == PreconditionerKind::ic0 || options.kind == PreconditionerKind::sgs;
   return !is_factorisation(options.kind) ||
-         (symmetric_kind && !options.matching && !options.equilibrate);
+         (symmetric_kind && !options.matching && options.equilibrate != true);
 }
 
 // Ever closer to a complete factorisation, as far as the budget allows.
@@ -147,6 +152,16 @@ std::vector<MethodKind> methods_for(const Traits& traits, const PreconditionerOp
   return {MethodKind::gmres, MethodKind::bicgstab};
 }
 
+// Only ilut compares the sizes of entries. Scaling by powers of two changes no other factors.
+template <class T>
+bool gains_from_equilibration(const Communicator& comm, const HostMatrix<T>& matrix,
+                              const PreconditionerOptions& options) {
+  if (options.kind != PreconditionerKind::ilut || options.matching) return false;
+  const Scales scales = scales_of(comm, matrix, ColumnScales::by_largest_entries);
+  const int rows = range_of(comm, scales.rows).spread();
+  return std::max(rows, range_of(comm, scales.columns).spread()) > widest_good_scaling;
+}
+
 // What multigrid may take for granted under this stage's method.
 SolverOptions fitted_to_method(SolverOptions stage) {
   if (stage.preconditioner.kind != PreconditionerKind::amg) return stage;
@@ -163,8 +178,12 @@ SolverOptions fitted_to_method(SolverOptions stage) {
 
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
-                         const SolverOptions& options) {
+                         SolverOptions options, int columns) {
   require_square("a solve", matrix.rows(), matrix.columns());
+  if (!options.preconditioner.equilibrate) {
+    options.preconditioner.equilibrate =
+        gains_from_equilibration(comm, matrix, options.preconditioner);
+  }
   const bool choose_method = options.method == MethodKind::automatic;
   const bool choose_preconditioner = options.preconditioner.kind == PreconditionerKind::automatic;
   if (!choose_method && !choose_preconditioner) return {{fitted_to_method(options)}, ""};
@@ -176,9 +195,10 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
          preconditioners_for(traits, options.method)) {
       SolverOptions& stage = strategy.stages.emplace_back(options);
       stage.preconditioner = preconditioner;
+      stage.thorough = has_fill(preconditioner.kind) || traits.nonzeros <= most_nonzeros_of_small;
       if (choose_method) stage.method = method_for(preconditioner.kind);
       // A longer basis is far more robust, and may have as much memory as the factors.
-      const double affordable = budget_entries / 2 / static_cast<double>(traits.rows + 1);
+      const double affordable = budget_entries / 2 / static_cast<double>(traits.rows + 1) / columns;
       if (choose_method && !stage.restart) {
         stage.restart = static_cast<int>(std::clamp<double>(affordable, default_restart, 100));
       }
@@ -233,7 +253,7 @@ std::string describe(const SolverOptions& stage) {
     add(amg.sweeps != MultigridOptions().sweeps, fmt::format("sweeps {}", amg.sweeps));
   }
   add(m.matching, "matching");
-  add(m.equilibrate && !m.matching, "equilibrated");
+  add(m.equilibrate == true && !m.matching, "equilibrated");
   add(m.ordering != Ordering::natural,
       fmt::format("{} ordering", name_in(ordering_names, m.ordering)));
   add(m.scope == Scope::rank, "by rank");
@@ -249,6 +269,7 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
                           int columns, std::size_t entry_bytes) {
   const PreconditionerOptions& m = options.preconditioner;
   std::int64_t vectors = options.method == MethodKind::cg ? 8 : 12;
+  if (options.accuracy) vectors += 2;
   if (has_basis(options.method)) {
     vectors +=
         options.restart.value_or(default_restart) * (options.method == MethodKind::fgmres ? 2 : 1);
@@ -268,9 +289,8 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
          vectors * rows * columns * static_cast<std::int64_t>(entry_bytes);
 }
 
-#define INSTANTIATE(T)                                                         \
-  template Strategy choose_strategy(const Communicator&, const HostMatrix<T>&, \
-                                    const SolverOptions&);
+#define INSTANTIATE(T) \
+  template Strategy choose_strategy(const Communicator&, const HostMatrix<T>&, SolverOptions, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -14,10 +14,11 @@ struct Strategy {
   std::string reason;                 // for the first; empty if nothing was left to choose
 };
 
-// It depends on the matrix and the options alone. Refuses a matrix that is not square. Collective.
+// It depends on the matrix, the options and the number of right-hand sides alone. Refuses a matrix
+// that is not square. Collective.
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
-                         const SolverOptions& options);
+                         SolverOptions options, int columns);
 
 // The iterations that a stage gets for each tenfold fall of the residual, before `next` takes over.
 std::int64_t patience_for(const SolverOptions& stage, const SolverOptions& next, GlobalIndex rows);

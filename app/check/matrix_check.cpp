@@ -46,7 +46,7 @@ void check_applied(const Communicator& comm, const Step& step, const HostMatrix<
   if (step.operation != Operation::solve) return;
   SolverOptions options = step.solver;
   options.preconditioner.multigrid.near_nullspace = modes;
-  Strategy strategy = choose_strategy(comm, applied, options);
+  Strategy strategy = choose_strategy(comm, applied, options, outline.result.columns);
   // The outline outlives the modes.
   for (SolverOptions& stage : strategy.stages) {
     stage.preconditioner.multigrid.near_nullspace = nullptr;
@@ -64,6 +64,7 @@ void check_held(const Communicator& comm, Step step, Precision precision,
   if (!is_manufactured(step.input)) step.input = NamedVector::zeros;
   step.initial_guess.reset();
   step.near_nullspace.reset();
+  step.null_vectors.reset();
   Log silent;
   Inputs inputs = load_vectors(comm, step, nullptr, silent);
   inputs.matrix = matrix;

@@ -64,6 +64,9 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
   const auto given_input = examine(step.input, key);
   const auto given_guess =
       step.initial_guess ? examine(*step.initial_guess, "initial_guess") : std::nullopt;
+  const auto given_null =
+      step.null_vectors ? examine(*step.null_vectors, "nullspace") : std::nullopt;
+  outline.result.columns = std::max(given_input.value_or(made_shape(step.input, 0, 1)).columns, 1);
   check_operator(comm, step, settings.precision, matrix(), outline);
 
   const MatrixShape& shape = outline.matrix;
@@ -84,6 +87,12 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
     check_fit(step, name, guess.rows, guess.columns, columns, "columns");
     check_guess_count(name, guess.columns, input.columns);
     outline.result.complex = outline.result.complex || guess.complex;
+  }
+  if (step.null_vectors) outline.unchecked.emplace_back("that the matrix annihilates `nullspace`");
+  if (step.null_vectors && given_null) {
+    check_fit(step, name_of(*step.null_vectors, "nullspace"), given_null->rows, given_null->columns,
+              columns, "columns");
+    outline.result.complex = outline.result.complex || given_null->complex;
   }
   const PreconditionerOptions& preconditioner = step.solver.preconditioner;
   if (preconditioner.kind == PreconditionerKind::amg) {

@@ -65,6 +65,9 @@ SavedStep read_saved_step(const Json& json) {
   take(json, "iterations", step.iterations);
   take(json, "resumed_from", step.resumed_from);
   take(json, "relative_residual", step.relative_residual);
+  if (json.contains("estimated_error"))
+    take(json, "estimated_error", step.estimated_error.emplace());
+  take(json, "singular", step.singular);
   take(json, "residual_history", step.history);
   take(json, "result_hash", step.hash);
   if (const Json& validation = member(json, "validation", Json::value_t::object);

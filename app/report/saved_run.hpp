@@ -32,6 +32,8 @@ struct SavedStep {
   std::int64_t iterations = 0;
   std::int64_t resumed_from = 0;
   double relative_residual = 0;
+  std::optional<double> estimated_error;
+  bool singular = false;
   std::vector<double> history;  // NaN where a residual was not finite
   std::string hash;             // empty without a result
   std::optional<bool> passed;   // validation

@@ -56,10 +56,11 @@ RunTable table_of(std::span<const Contender> contenders) {
 Cell verdict_cell(const SavedRun& run) {
   if (run.status != "ok") return {run.status, run.status == "stopped" ? "" : "bad"};
   const auto passed = [](const SavedStep& step) { return step.passed.value_or(false); };
-  if (!run.steps.empty() && std::ranges::all_of(run.steps, passed)) {
-    return {"ok, validated", "good"};
-  }
-  return {"ok, not validated"};
+  const bool validated = !run.steps.empty() && std::ranges::all_of(run.steps, passed);
+  const bool lacks_estimate = std::ranges::any_of(run.steps, [](const SavedStep& step) {
+    return !step.solver.empty() && !step.estimated_error;
+  });
+  return {verdict_text(validated, lacks_estimate), validated ? "good" : ""};
 }
 
 Cell hardware_cell(const SavedRun& run) {
@@ -82,6 +83,12 @@ Cell iterations_cell(const SavedStep& step) {
       fmt::format("{}{}, to a residual of {:.2e}", grouped(step.iterations),
                   step.resumed_from > 0 ? " (resumed at " + grouped(step.resumed_from) + ")" : "",
                   step.relative_residual)};
+}
+
+Cell error_cell(const SavedStep& step) {
+  if (step.solver.empty()) return {};
+  return {(step.estimated_error ? fmt::format("{:.1e}", *step.estimated_error) : "none made") +
+          (step.singular ? ", beside the null space" : "")};
 }
 
 Cell validation_cell(const SavedStep& step) {
@@ -165,6 +172,7 @@ std::string step_table(std::span<const Contender> contenders) {
     return Cell{step.operation + (step.solver.empty() ? "" : ", " + step.solver)};
   });
   add("iterations", iterations_cell);
+  add("estimated error", error_cell);
   add("validation", validation_cell);
   add("result hash", [](const SavedStep& step) { return Cell{step.hash}; });
   if (contenders.size() > 1) {

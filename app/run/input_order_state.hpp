@@ -22,6 +22,12 @@ class InputOrderState final : public SolveObserver {
     if (shuffle_ == nullptr) return keeper_.look(position, state);
     return keeper_.look(position, [&] { return in_input_order(state()); });
   }
+  Wish before_setup(const SolvePosition& position,
+                    const std::function<SolveState()>& state) override {
+    if (shuffle_ == nullptr) return keeper_.before_setup(position, state);
+    return keeper_.before_setup(position, [&] { return in_input_order(state()); });
+  }
+  void after_setup() override { keeper_.after_setup(); }
   std::int64_t next_look(std::int64_t iteration) const override {
     return keeper_.next_look(iteration);
   }

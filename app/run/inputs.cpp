@@ -68,7 +68,7 @@ void make_complex(const Communicator& comm, Inputs& inputs) {
   if (const auto* real = std::get_if<MatrixPointer<double>>(&inputs.matrix)) {
     inputs.matrix = shared(convert_matrix<Complex64>(comm, **real));
   }
-  for (std::optional<AnyVectors>* vectors : {&inputs.input, &inputs.guess}) {
+  for (std::optional<AnyVectors>* vectors : {&inputs.input, &inputs.guess, &inputs.null_vectors}) {
     if (!*vectors || holds_complex(*vectors)) continue;
     *vectors = convert_vectors<Complex64>(comm, std::get<HostVectors<double>>(**vectors));
   }
@@ -134,6 +134,7 @@ Inputs load_vectors(const Communicator& comm, const Step& step, const AnyResult*
                     Log& log) {
   Inputs inputs{.input = load_source(comm, step.input, previous, log)};
   if (step.initial_guess) inputs.guess = load_source(comm, *step.initial_guess, previous, log);
+  if (step.null_vectors) inputs.null_vectors = load_source(comm, *step.null_vectors, previous, log);
   inputs.near_nullspace = load_near_nullspace(comm, step, log);
   return inputs;
 }
@@ -173,7 +174,8 @@ MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix) {
 
 void match_fields(const Communicator& comm, Inputs& inputs) {
   if (std::holds_alternative<MatrixPointer<Complex64>>(inputs.matrix) ||
-      holds_complex(inputs.input) || holds_complex(inputs.guess)) {
+      holds_complex(inputs.input) || holds_complex(inputs.guess) ||
+      holds_complex(inputs.null_vectors)) {
     make_complex(comm, inputs);
   }
 }

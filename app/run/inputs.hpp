@@ -33,6 +33,7 @@ struct Inputs {
   std::optional<AnyVectors> input;
   std::optional<AnyVectors> guess;
   std::shared_ptr<const HostVectors<double>> near_nullspace;
+  std::optional<AnyVectors> null_vectors;
 };
 
 // Nothing for vectors that a rule describes. `previous` is the result of the step before, and may

@@ -40,7 +40,8 @@ class Operands {
     const bool as_read = static_cast<const void*>(setup.matrix.get()) == problem_.as_read.get();
     std::optional<Strategy> strategy =
         place(run, {step, get().frame.side, get().input.columns, get().near_nullspace},
-              setup.matrix, setup.placement);
+              setup.matrix, unrounded_matrix_, setup.placement);
+    setup.unrounded = std::move(unrounded_matrix_);
     if constexpr (!narrowed) {
       if (as_read && setup.placement.moves() && !setup.placement.shuffle) {
         problem_.seal = seal_of(run.comm, *problem_.as_read);
@@ -50,8 +51,23 @@ class Operands {
     return strategy;
   }
 
-  void place_vectors(const RunContext& run, const Placement& placement) {
+  std::optional<HostVectors<Wide<T>>> take_null_vectors(const Communicator& comm,
+                                                        const Placement& placement) {
+    const auto vectors = std::exchange(problem_.null_vectors, std::nullopt);
+    if (!vectors) return std::nullopt;
+    return placement.to_work(comm, *vectors);
+  }
+
+  RightHandSides<T> right_hand_sides() {
+    if (!narrowed) return get().input;
+    return {get().input, moved_input_ ? &*moved_input_ : &problem_.input};
+  }
+
+  void place_vectors(const RunContext& run, const Step& step, const Placement& placement) {
     if (!placement.moves()) return;
+    if (narrowed && step.operation == Operation::solve) {
+      moved_input_ = placement.to_work(run.comm, problem_.input);
+    }
     Problem<T>& from = get();
     copy_.frame = {placement.work, placement.work, from.frame.side};
     copy_.input = placement.to_work(run.comm, from.input);
@@ -68,6 +84,7 @@ class Operands {
     if (const auto wide = std::move(problem_.applied)) {
       copy_.applied =
           about(name_of(step.matrix), [&] { return shared(convert_matrix<T>(comm, *wide)); });
+      if (step.operation == Operation::solve) unrounded_matrix_ = wide;
     }
     copy_.frame = problem_.frame;
     copy_.near_nullspace = problem_.near_nullspace;
@@ -81,6 +98,8 @@ class Operands {
   Problem<Wide<T>>& problem_;
   Problem<T> copy_;
   bool copied_ = false;
+  MatrixPointer<Wide<T>> unrounded_matrix_;
+  std::optional<HostVectors<Wide<T>>> moved_input_;
 };
 
 // Only a solver keeps the matrix.
@@ -89,8 +108,10 @@ void set_up(const RunContext& run, const Step& step, Operands<T>& operands, Setu
   const OperatorShape& frame = operands.get().frame;
   const int columns = operands.get().input.columns;
   if (std::optional<Strategy> strategy = operands.place_matrix(run, step, setup)) {
+    const auto null_vectors = operands.take_null_vectors(run.comm, setup.placement);
+    const SystemFacts<T> facts{setup.unrounded.get(), null_vectors ? &*null_vectors : nullptr};
     setup.solver = std::make_unique<Solver<T>>(run.device, *setup.matrix, std::move(*strategy),
-                                               columns, run.log);
+                                               columns, run.log, facts);
   } else {
     const MatrixPointer<T> matrix = std::move(setup.matrix);
     setup.op = frame.side ? make_triangular_solve(run.device, *matrix, *frame.side, columns)
@@ -158,8 +179,10 @@ HostVectors<T> apply_operator(const RunContext& run, const Problem<T>& problem, 
 }
 
 template <class T>
-HostVectors<T> solve_system(const RunContext& run, const Step& step, const Problem<T>& problem,
+HostVectors<T> solve_system(const RunContext& run, const Step& step, Operands<T>& operands,
                             Setup<T>& setup, Stopwatch& watch, StepReport& report) {
+  const RightHandSides<T> b = operands.right_hand_sides();
+  const std::optional<HostVectors<T>>& guess = operands.get().guess;
   Solver<T>& solver = *setup.solver;
   end_setup(run, watch, report);
 
@@ -177,11 +200,10 @@ HostVectors<T> solve_system(const RunContext& run, const Step& step, const Probl
     keeper.start_repeat(repeat);
     if (saved != nullptr && repeat == start.repeat) {
       outcome = about(saved->file().string(), [&] {
-        return solver.resume(problem.input, observer.in_solver_order(saved->state(run.device)),
-                             observer);
+        return solver.resume(b, observer.in_solver_order(saved->state(run.device)), observer);
       });
     } else {
-      outcome = solver.solve(problem.input, problem.guess ? &*problem.guess : nullptr, observer);
+      outcome = solver.solve(b, guess ? &*guess : nullptr, observer);
     }
     keeper.end_repeat(outcome);
     own_bytes += outcome.bytes_moved;
@@ -192,6 +214,7 @@ HostVectors<T> solve_system(const RunContext& run, const Step& step, const Probl
   report.loads.run.bytes = run.comm.sum(own_bytes);
   report.solve = SolveReport{solver.chosen(), std::move(outcome), start.iteration};
   if (const std::optional<Error>& ending = keeper.ending()) throw Error(*ending);
+  report.estimated_error = report.solve->estimated_error();
   return solver.solution();
 }
 
@@ -211,15 +234,19 @@ HostVectors<T> run_operation(const RunContext& run, const Step& step, Problem<Wi
       about(name_of(step.matrix), [&] { set_up(run, step, operands, setup); });
     }
     report.distribution = placement.distribution;
-    operands.place_vectors(run, placement);
+    operands.place_vectors(run, step, placement);
     result = step.operation == Operation::solve
-                 ? solve_system(run, step, operands.get(), setup, watch, report)
+                 ? solve_system(run, step, operands, setup, watch, report)
                  : apply_operator(run, operands.get(), *setup.op, watch, report);
   } catch (const Error& error) {
     throw placement.in_input_order(run.comm, error);
   }
   placement.explain_rows_in_notices(run.log, earlier_notices);
   problem.guess.reset();
+  if (step.solver.projects() && run.settings.validation.enabled) {
+    problem.left_out =
+        convert_vectors<Wide<T>>(run.comm, placement.to_home(run.comm, setup.solver->left_out()));
+  }
   if (placement.moves()) return placement.to_home(run.comm, result);
   return result;
 }

@@ -16,6 +16,7 @@ struct Setup {
   Placement placement;
   std::unique_ptr<Operator<T>> op;  // for spmv and trisolve
   MatrixPointer<T> matrix;
+  MatrixPointer<Wide<T>> unrounded;  // for a solve in single precision
   std::unique_ptr<Solver<T>> solver;
 };
 

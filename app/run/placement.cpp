@@ -134,7 +134,8 @@ void Placement::explain_rows_in_notices(Log& log, std::size_t first) const {
 
 template <class T>
 std::optional<Strategy> place(const RunContext& run, const Workload& workload,
-                              MatrixPointer<T>& matrix, Placement& placement) {
+                              MatrixPointer<T>& matrix, MatrixPointer<Wide<T>>& unrounded,
+                              Placement& placement) {
   const Communicator& comm = run.comm;
   Distribution& chosen = placement.distribution;
   chosen = wanted_distribution(run, workload, matrix->square());
@@ -149,7 +150,7 @@ std::optional<Strategy> place(const RunContext& run, const Workload& workload,
   if (workload.step.operation == Operation::solve) {
     SolverOptions options = workload.step.solver;
     options.preconditioner.multigrid.near_nullspace = placement.near_nullspace.get();
-    strategy = choose_strategy(comm, *matrix, options);
+    strategy = choose_strategy(comm, *matrix, options, workload.columns);
   }
 
   const bool sweeps = sweeps_dominate(workload, strategy);
@@ -169,6 +170,10 @@ std::optional<Strategy> place(const RunContext& run, const Workload& workload,
     renumbering->to = placement.work;
     placement.shuffle.emplace(comm, *renumbering);
   }
+  if (unrounded && placement.moves()) {
+    unrounded = shared(renumbering ? renumbered(comm, *unrounded, *renumbering, *renumbering)
+                                   : redistribute(comm, *unrounded, placement.work));
+  }
   chosen.halo = halo_size(comm, matrix->column_layout, matrix->ghosts);
   if (may_renumber(workload.step, matrix->square())) advise_on_halo(run, chosen, matrix->rows());
   if (strategy && sweeps) advise_on_sweeps(run, *matrix);
@@ -177,7 +182,7 @@ std::optional<Strategy> place(const RunContext& run, const Workload& workload,
 
 #define INSTANTIATE(T)                                                                          \
   template std::optional<Strategy> place(const RunContext&, const Workload&, MatrixPointer<T>&, \
-                                         Placement&);
+                                         MatrixPointer<Wide<T>>&, Placement&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -48,10 +48,11 @@ struct Workload {
   std::shared_ptr<const HostVectors<double>> near_nullspace;  // may be null
 };
 
-// Puts the matrix where the case wants it, in place of the old one. For a solve it returns the
-// strategy, on which `partition: auto` depends. Collective.
+// Puts the matrix where the case wants it, in place of the old one, and `unrounded` likewise unless
+// it is null. For a solve it returns the strategy, on which `partition: auto` depends. Collective.
 template <class T>
 std::optional<Strategy> place(const RunContext& run, const Workload& workload,
-                              MatrixPointer<T>& matrix, Placement& placement);
+                              MatrixPointer<T>& matrix, MatrixPointer<Wide<T>>& unrounded,
+                              Placement& placement);
 
 }  // namespace echelon

@@ -89,6 +89,11 @@ Problem<W> pose_problem(const Communicator& comm, const Step& step, Inputs input
   const Slot input{name_of(step.input, input_key(step.operation)),
                    product ? a.column_layout : a.row_layout, product ? "columns" : "rows", 1};
   problem.input = fill(comm, step, input, step.input, inputs.input, problem.applied.get());
+  if (step.null_vectors && !known) {
+    const Slot null{name_of(*step.null_vectors, "nullspace"), a.column_layout, "columns", 1};
+    problem.null_vectors =
+        fill(comm, step, null, *step.null_vectors, inputs.null_vectors, problem.applied.get());
+  }
   if (!step.initial_guess) return problem;
 
   const Slot guess{name_of(*step.initial_guess, "initial_guess"), a.column_layout, "columns",

@@ -23,6 +23,8 @@ struct Problem {
   std::optional<HostVectors<W>> guess;
   std::optional<std::uint64_t> seal;  // of `as_read`, if that has since moved to another layout
   std::shared_ptr<const HostVectors<double>> near_nullspace;
+  std::optional<HostVectors<W>> null_vectors;
+  std::optional<HostVectors<W>> left_out;  // of the input, by a solve that projects
 };
 
 // Refuses a matrix or a vector that does not suit the operation. With the frame of an operator that

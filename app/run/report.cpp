@@ -63,6 +63,9 @@ void add_solve(Json& json, const SolveReport& solve) {
   json["iterations"] = solve.iterations();
   json["resumed_from"] = solve.resumed_from;
   json["relative_residual"] = solve.relative_residual();
+  if (const auto error = solve.estimated_error()) json["estimated_error"] = *error;
+  json["singular"] = solve.outcome.singular;
+  if (const auto part = solve.inconsistency()) json["inconsistency"] = *part;
   json["residual_history"] = solve.leading_column().history;
 }
 
@@ -73,6 +76,8 @@ Json column_json(const StepReport& step, std::size_t column) {
     json["reason"] = outcome.reason;
     json["iterations"] = outcome.iterations;
     json["relative_residual"] = outcome.relative_residual;
+    if (outcome.estimated_error) json["estimated_error"] = *outcome.estimated_error;
+    if (outcome.inconsistency) json["inconsistency"] = *outcome.inconsistency;
     json["residual_history"] = outcome.history;
   }
   if (step.result) json["result_norm"] = step.result->column_norms[column];
@@ -96,6 +101,7 @@ Json validation_json(const Validation& validation) {
   if (validation.tolerance) json["tolerance"] = *validation.tolerance;
   if (validation.worst_row_ratio) json["worst_row_ratio"] = *validation.worst_row_ratio;
   if (validation.relative_residual) json["relative_residual"] = *validation.relative_residual;
+  if (validation.weighted_residual) json["weighted_residual"] = *validation.weighted_residual;
   if (const auto& direct = validation.direct) {
     json["direct"]["method"] = direct->method;
     json["direct"]["difference"] = direct->difference ? Json(*direct->difference) : Json();
@@ -198,7 +204,26 @@ Json step_json(const StepReport& step) {
   return json;
 }
 
+std::optional<double> largest_of_all(const std::vector<ColumnOutcome>& columns,
+                                     std::optional<double> ColumnOutcome::*figure) {
+  double largest = 0;
+  for (const ColumnOutcome& column : columns) {
+    const std::optional<double>& own = column.*figure;
+    if (!own) return std::nullopt;
+    largest = std::max(largest, *own);
+  }
+  return largest;
+}
+
 }  // namespace
+
+std::optional<double> SolveReport::estimated_error() const {
+  return largest_of_all(outcome.columns, &ColumnOutcome::estimated_error);
+}
+
+std::optional<double> SolveReport::inconsistency() const {
+  return largest_of_all(outcome.columns, &ColumnOutcome::inconsistency);
+}
 
 const ColumnOutcome& SolveReport::leading_column() const {
   const auto short_one = std::ranges::find_if(outcome.columns, [](const ColumnOutcome& column) {
@@ -259,7 +284,11 @@ std::string to_json(const StepReport& step) {
 
 StepReport earlier_step(std::string json) {
   StepReport step;
-  if (Json::parse(json).contains("validation")) step.validation.emplace();
+  const Json saved = Json::parse(json);
+  if (saved.contains("validation")) step.validation.emplace();
+  if (saved.contains("method")) step.operation = Operation::solve;
+  if (saved.contains("estimated_error"))
+    step.estimated_error = saved["estimated_error"].get<double>();
   step.from_earlier_launch = std::move(json);
   return step;
 }

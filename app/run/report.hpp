@@ -63,6 +63,9 @@ struct SolveReport {
   const ColumnOutcome& leading_column() const;
   std::int64_t iterations() const;   // the most of any column
   double relative_residual() const;  // the largest
+  // The largest, if every column has one.
+  std::optional<double> estimated_error() const;
+  std::optional<double> inconsistency() const;
 };
 
 struct ResultSummary {
@@ -84,7 +87,8 @@ struct StepReport {
   std::optional<Triangle> triangle;
   std::optional<Distribution> distribution;
   std::optional<SolveReport> solve;
-  std::int64_t bytes_moved = 0;  // by all ranks in one repeat, at the least
+  std::optional<double> estimated_error;  // also of a step that was skipped
+  std::int64_t bytes_moved = 0;           // by all ranks in one repeat, at the least
   std::optional<ResultSummary> result;
   std::optional<Validation> validation;
   Seconds seconds;
@@ -118,7 +122,7 @@ struct Report {
 std::string to_json(const Report& report);
 
 // A finished step's report on its way through a checkpoint. It comes back as that text, and
-// whether the step was validated.
+// what the run's verdict needs.
 std::string to_json(const StepReport& step);
 StepReport earlier_step(std::string json);
 

@@ -30,7 +30,9 @@ Validation validate_moved(const Communicator& comm, const Claim& claim, const Pr
                 "  use `partition: rows`, and please report this as a bug",
                 true);
   }
-  return validate(comm, claim, matrix, input, output);
+  std::optional<HostVectors<W>> left_out;
+  if (problem.left_out) left_out = redistribute(comm, *problem.left_out, matrix.row_layout);
+  return validate(comm, claim, matrix, input, output, left_out ? &*left_out : nullptr);
 }
 
 template <class T>
@@ -39,9 +41,11 @@ void check_result(const RunContext& run, const Step& step, const Problem<Wide<T>
   run.progress.phase("validating");
   Stopwatch watch;
   const auto check = [&](const HostVectors<Wide<T>>& wide) {
-    const Claim claim{step, run.settings.precision, run.settings.validation};
+    const Claim claim{step, run.settings.precision, run.settings.validation, report.estimated_error,
+                      report.solve && report.solve->outcome.singular};
     if (problem.seal) return validate_moved(run.comm, claim, problem, wide);
-    return validate(run.comm, claim, *problem.as_read, problem.input, wide);
+    return validate(run.comm, claim, *problem.as_read, problem.input, wide,
+                    problem.left_out ? &*problem.left_out : nullptr);
   };
   if constexpr (std::is_same_v<T, Wide<T>>) {
     report.validation = check(result);
@@ -51,6 +55,7 @@ void check_result(const RunContext& run, const Step& step, const Problem<Wide<T>
   report.seconds.validate = watch.lap(run.comm, report.loads.validate);
   report.loads.validate.bytes = run.comm.sum(result.columns * held_bytes(*problem.as_read) +
                                              held_bytes(problem.input) + held_bytes(result));
+  if (!report.validation->warning.empty()) run.log.warn(report.validation->warning);
   if (!report.validation->passed) throw Error(ExitCode::mismatch, report.validation->message);
 }
 
@@ -79,6 +84,7 @@ AnyResult run_as(const RunContext& run, const Turn& turn, Inputs inputs, Stopwat
   const Step& step = run.settings.steps[turn.index];
   run.progress.phase("setting up");
   auto setup = turn.store.take_setup<Setup<T>>(turn.index, column_count(step, inputs));
+  if (step.null_vectors_are_previous()) setup = std::make_shared<Setup<T>>();
   auto problem = pose_problem<Wide<T>>(run.comm, step, std::move(inputs), setup->frame);
   report.triangle = stored_side(step, problem.frame);
   // This refuses a direct check that is too large now, not after the work.
@@ -107,7 +113,8 @@ Inputs load_inputs(const Communicator& comm, const Step& step, const Turn& turn,
 std::int64_t loaded_bytes(const Inputs& inputs, bool with_matrix) {
   std::int64_t bytes = 0;
   if (with_matrix) std::visit([&](const auto& a) { bytes += held_bytes(*a); }, inputs.matrix);
-  for (const std::optional<AnyVectors>* loaded : {&inputs.input, &inputs.guess}) {
+  for (const std::optional<AnyVectors>* loaded :
+       {&inputs.input, &inputs.guess, &inputs.null_vectors}) {
     if (*loaded) std::visit([&](const auto& x) { bytes += held_bytes(x); }, **loaded);
   }
   if (inputs.near_nullspace) bytes += held_bytes(*inputs.near_nullspace);
@@ -129,6 +136,7 @@ std::optional<AnyResult> skip_step(const RunContext& run, const Turn& turn, Step
   // The result before may be long gone, and is no part of the fingerprint.
   if (is_previous(step.input)) step.input = NamedVector::zeros;
   if (step.initial_guess && is_previous(*step.initial_guess)) step.initial_guess.reset();
+  if (step.null_vectors_are_previous()) step.null_vectors.reset();
   run.progress.phase("reading");
   run.checkpoints->begin_step(load_inputs(run.comm, step, turn, run.log, report));
   return run.checkpoints->skip_step(report);

@@ -28,12 +28,17 @@ Fingerprint settings_of(Step step) {
   step.input = NamedVector::ones;
   step.initial_guess.reset();
   step.near_nullspace.reset();
+  // Stated as format version 1 states them, so that its checkpoints are of the same problem.
+  std::optional<bool>& equilibrate = step.solver.preconditioner.equilibrate;
+  equilibrate = equilibrate.value_or(false);
+  step.null_vectors.reset();
   Fingerprint fingerprint;
   flatten(parse_yaml(resolved_step(step), {}), "", fingerprint);
   for (const char* key : {"matrix.generate", "matrix.size", "rhs", "vector", "initial_guess",
                           "repeat", "solver.max_iterations"}) {
     fingerprint.erase(key);
   }
+  if (step.solver.null_space == NullSpaceKind::automatic) fingerprint.erase("nullspace");
   return fingerprint;
 }
 
@@ -56,7 +61,8 @@ std::string describe(const ValidationOptions& validation) {
 }
 
 Fingerprint without_demands(Fingerprint fingerprint) {
-  for (const char* key : {"solver.rtol", "solver.atol", "validate"}) fingerprint.erase(key);
+  for (const char* key : {"solver.accuracy", "solver.rtol", "solver.atol", "validate"})
+    fingerprint.erase(key);
   return fingerprint;
 }
 
@@ -96,6 +102,9 @@ Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const
   if (step.operation == Operation::solve) {
     fingerprint["initial_guess"] =
         describe(comm, step.initial_guess.value_or(NamedVector::zeros), inputs.guess);
+  }
+  if (step.null_vectors) {
+    fingerprint["nullspace"] = describe(comm, *step.null_vectors, inputs.null_vectors);
   }
   if (inputs.near_nullspace) {
     fingerprint["solver.preconditioner.near_nullspace"] = digest_of(comm, *inputs.near_nullspace);
@@ -138,12 +147,19 @@ Series series_for(const Communicator& comm, const Case& settings, const Fingerpr
 }
 
 bool meets_demands(const Fingerprint& saved, const Case& settings, const Step& step) {
+  const SolverOptions& solver = step.solver;
   const auto at_most = [&](const char* key, double wanted) {
     const auto found = saved.find(key);
-    return found == saved.end() || parse_real(found->second).value_or(0) <= wanted;
+    const auto asked = found == saved.end() ? std::nullopt : parse_real(found->second);
+    return asked && *asked <= wanted;
   };
+  const bool solved =
+      step.operation != Operation::solve ||
+      ((!solver.accuracy || at_most("solver.accuracy", *solver.accuracy)) &&
+       ((solver.excuses_rounding() && !saved.contains("solver.rtol")) ||
+        (at_most("solver.rtol", solver.rtol) && at_most("solver.atol", solver.atol))));
   const auto validated = saved.find("validate");
-  return at_most("solver.rtol", step.solver.rtol) && at_most("solver.atol", step.solver.atol) &&
+  return solved &&
          (!settings.validation.enabled ||
           (validated != saved.end() && validated->second == describe(settings.validation)));
 }

@@ -30,6 +30,16 @@ std::string solve_text(const SolveReport& solve) {
                      counted(solve.iterations(), "iteration"), solve.relative_residual());
 }
 
+std::string accuracy_text(const SolveReport& solve) {
+  const auto error = solve.estimated_error();
+  std::string text = error ? fmt::format("estimated error {:.1e}", *error) : "no estimate";
+  if (const auto part = solve.inconsistency()) {
+    text +=
+        fmt::format("; {:.1e} of the right-hand side is outside the range, and left out", *part);
+  }
+  return text;
+}
+
 std::string result_text(const ResultSummary& result) {
   const auto columns = std::ssize(result.column_norms);
   return fmt::format("{}norm {:.9g}, hash {:016x}",
@@ -93,6 +103,9 @@ void print_step_header(Log& log, const Step& step, Precision precision, const St
 void print_step_summary(Log& log, const StepReport& report) {
   if (report.seconds.run <= 0) return;
   if (report.solve) print(log, "solver", solve_text(*report.solve));
+  if (report.solve && (report.estimated_error || report.solve->inconsistency())) {
+    print(log, "accuracy", accuracy_text(*report.solve));
+  }
   if (report.result) print(log, "result", result_text(*report.result));
   if (report.validation) print(log, "validation", validation_text(*report.validation));
   print(log, "time", times_text(report.seconds));
@@ -105,7 +118,10 @@ void print_verdict(Log& log, const Report& report, const std::filesystem::path& 
   if (report.failure) return;
   const bool validated = std::ranges::all_of(
       report.steps, [](const StepReport& step) { return step.validation.has_value(); });
-  print(log, "verdict", validated ? "ok, validated" : "ok, not validated");
+  const auto lacks_estimate = [](const StepReport& step) {
+    return step.operation == Operation::solve && !step.estimated_error;
+  };
+  print(log, "verdict", verdict_text(validated, std::ranges::any_of(report.steps, lacks_estimate)));
 }
 
 }  // namespace echelon

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "app/validation/entries.hpp"
+#include "solvers/sparse/random.hpp"
 
 namespace echelon {
 namespace {
@@ -87,37 +88,79 @@ Method method_for(Operation operation, const Entries& a) {
   return Method::lu;
 }
 
-std::optional<Dense> eigens_answer(Method method, const Entries& entries, Dense input) {
+// The largest gap in any column, over that column's largest entry.
+double difference(const Dense& one, const Dense& other) {
+  double worst = 0;
+  for (Eigen::Index c = 0; c < one.cols() && one.rows() > 0; ++c) {
+    const double gap = (one.col(c) - other.col(c)).lpNorm<Eigen::Infinity>();
+    const double size =
+        std::max(one.col(c).lpNorm<Eigen::Infinity>(), other.col(c).lpNorm<Eigen::Infinity>());
+    if (gap > 0) worst = std::max(worst, gap / size);
+  }
+  return worst;
+}
+
+struct Answer {
+  Dense values;
+  double uncertainty = 0;
+};
+
+Dense precise_residual(const Entries& a, const Dense& x, const Dense& b) {
+  Eigen::Matrix<long double, Eigen::Dynamic, Eigen::Dynamic> r = b.cast<long double>();
+  for (Eigen::Index c = 0; c < b.cols(); ++c) {
+    for (const Entry& e : a.list)
+      r(e.row(), c) -= static_cast<long double>(e.value()) * x(e.col(), c);
+  }
+  return r.cast<double>();
+}
+
+// LU with scaled rows, refined in long double. One more column, of random numbers, keeps changing
+// if the matrix is singular.
+std::optional<Answer> refined_answer(const Entries& entries, Sparse a, const Dense& input) {
+  constexpr int most_refinements = 8;
+  if (a.nonZeros() < a.rows()) return std::nullopt;
+  Eigen::VectorXd sizes = Eigen::VectorXd::Constant(a.rows(), std::numeric_limits<double>::min());
+  for (const Entry& e : entries.list)
+    sizes[e.row()] = std::max(sizes[e.row()], std::fabs(e.value()));
+  Dense b(input.rows(), input.cols() + 1);
+  b.leftCols(input.cols()) = input;
+  for (Eigen::Index i = 0; i < a.rows(); ++i) {
+    sizes[i] = std::ldexp(1.0, std::ilogb(sizes[i]));
+    b(i, input.cols()) = sizes[i] * (random_fraction(0, i) - 0.5);
+  }
+  for (Eigen::Index k = 0; k < a.nonZeros(); ++k) a.valuePtr()[k] /= sizes[a.innerIndexPtr()[k]];
+  const Eigen::SparseLU<Sparse> lu(a);
+  if (lu.info() != Eigen::Success) return std::nullopt;
+
+  Answer answer{Dense::Zero(b.rows(), b.cols()), 4};
+  for (int pass = 0; pass <= most_refinements; ++pass) {
+    Dense r = precise_residual(entries, answer.values, b);
+    r.array().colwise() /= sizes.array();
+    const Dense next = answer.values + Dense(lu.solve(r));
+    const double before = std::exchange(answer.uncertainty, difference(answer.values, next));
+    answer.values = next;
+    if (answer.uncertainty < 1e-13 || 2 * answer.uncertainty > before) break;
+  }
+  answer.values.conservativeResize(Eigen::NoChange, input.cols());
+  return answer;
+}
+
+std::optional<Answer> eigens_answer(Method method, const Entries& entries, Dense input) {
   Sparse a(entries.rows, entries.columns);
   a.setFromTriplets(entries.list.begin(), entries.list.end());
   switch (method) {
     case Method::product:
-      return Dense(a * input);
+      return Answer{a * input};
     case Method::lower:
       a.triangularView<Eigen::Lower>().solveInPlace(input);
-      return input;
+      return Answer{input};
     case Method::upper:
       a.triangularView<Eigen::Upper>().solveInPlace(input);
-      return input;
+      return Answer{input};
     case Method::lu:
       break;
   }
-  if (a.nonZeros() < a.rows()) return std::nullopt;
-  const Eigen::SparseLU<Sparse> lu(a);
-  if (lu.info() != Eigen::Success) return std::nullopt;
-  return Dense(lu.solve(input));
-}
-
-std::optional<double> difference(const std::optional<Dense>& answer, const Dense& result) {
-  if (!answer || !answer->allFinite() || !result.allFinite()) return std::nullopt;
-  double worst = 0;
-  for (Eigen::Index c = 0; c < result.cols() && result.rows() > 0; ++c) {
-    const double gap = (answer->col(c) - result.col(c)).lpNorm<Eigen::Infinity>();
-    const double size =
-        std::max(answer->col(c).lpNorm<Eigen::Infinity>(), result.col(c).lpNorm<Eigen::Infinity>());
-    if (gap > 0) worst = std::max(worst, gap / size);
-  }
-  return worst;
+  return refined_answer(entries, a, input);
 }
 
 DirectComparison compare(const Communicator& comm, Operation operation, Entries a, Entries input,
@@ -125,15 +168,21 @@ DirectComparison compare(const Communicator& comm, Operation operation, Entries 
   for (Entries* entries : {&a, &input, &result}) entries->gather(comm);
   Method method{};
   std::optional<double> gap;
+  double uncertainty = 0;
   comm.agree([&] {
     if (!comm.is_root()) return;
     method = method_for(operation, a);
-    gap = difference(eigens_answer(method, a, input.dense()), result.dense());
+    const std::optional<Answer> answer = eigens_answer(method, a, input.dense());
+    const Dense ours = result.dense();
+    if (!answer || !answer->values.allFinite() || !ours.allFinite()) return;
+    gap = difference(answer->values, ours);
+    uncertainty = answer->uncertainty;
   });
   comm.broadcast(method);
   comm.broadcast(gap);
+  comm.broadcast(uncertainty);
   if (method == Method::product) return {"product", gap};
-  return {method == Method::lu ? "lu" : "triangular", gap};
+  return {method == Method::lu ? "lu" : "triangular", gap, uncertainty};
 }
 
 }  // namespace

@@ -54,8 +54,9 @@ struct Chunk {
   HostArray<EigenScalar<W>> values;
 };
 
-void add_term(RowSizes& sizes, long double entry, double operand) {
-  sizes.terms += entry * operand;
+void add_term(RowSizes& sizes, double entry, double operand) {
+  sizes.terms += static_cast<long double>(entry) * operand;
+  sizes.largest = std::max(sizes.largest, entry);
   sizes.entries += entry;
   ++sizes.length;
 }
@@ -130,6 +131,7 @@ void send_to_owners(const Communicator& comm, const HostMatrix<W>& matrix,
       values[j] += part.value;
       sizes[j].terms += part.sizes.terms;
       sizes[j].entries += part.sizes.entries;
+      sizes[j].largest = std::max(sizes[j].largest, part.sizes.largest);
       sizes[j].length += part.sizes.length;
     }
   }

@@ -18,6 +18,7 @@ using Precise = EigenScalar<W, long double>;
 struct RowSizes {
   long double terms = 0;    // the sum of |a_ij| |x_j|
   long double entries = 0;  // the sum of |a_ij|
+  double largest = 0;       // of the |a_ij|
   Offset length = 0;
 };
 

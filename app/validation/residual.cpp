@@ -1,6 +1,7 @@
 #include "app/validation/residual.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "app/validation/precise_product.hpp"
@@ -46,6 +47,11 @@ ResidualSizes over_all_ranks(const Communicator& comm, const ResidualSizes& mine
     all.norm = std::hypot(all.norm, part.norm);
     all.b_norm = std::hypot(all.b_norm, part.b_norm);
     all.rounding_norm = std::hypot(all.rounding_norm, part.rounding_norm);
+    for (const auto norm :
+         {&ResidualSizes::weighted_norm, &ResidualSizes::weighted_b_norm,
+          &ResidualSizes::weighted_terms_norm, &ResidualSizes::weighted_rounding_norm}) {
+      all.*norm = std::hypot(all.*norm, part.*norm);
+    }
     all.longest_row = std::max(all.longest_row, part.longest_row);
     if (part.worst_ratio > all.worst_ratio) {
       all.worst_ratio = part.worst_ratio;
@@ -69,7 +75,8 @@ double rounding_factor(Precision precision, bool complex, Offset length) {
 template <class W>
 ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
                                const HostMatrix<W>& as_read, const HostVectors<W>& x,
-                               const HostVectors<W>& b, int column) {
+                               const HostVectors<W>& b, int column,
+                               const HostVectors<W>* left_out) {
   ResidualSizes mine;
   for (const W value : x.column(column)) {
     mine.finite = mine.finite && is_finite(value);
@@ -81,11 +88,15 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
   ScaledNorm residuals;
   ScaledNorm targets;
   ScaledNorm bounds;
+  std::array<ScaledNorm, 4> weighted;
+  const bool weighs = claim.step.operation == Operation::solve;
   precise_product<W>(comm, claim.step, as_read, x.column(column), [&](const auto& piece) {
     for (LocalIndex i = 0; i < std::ssize(piece.values); ++i) {
       const RowSizes& row = piece.sizes[i];
       const Precise<W> target = to_eigen<long double>(b.column(column)[piece.first + i]);
-      const long double residual = std::abs(target - piece.values[i]);
+      const W unmet = left_out != nullptr ? left_out->column(column)[piece.first + i] : W{};
+      const long double residual =
+          std::abs(target - to_eigen<long double>(unmet) - piece.values[i]);
       const long double bound =
           rounding_factor(claim.precision, is_complex<W>, row.length) *
               (row.terms + std::abs(target)) +
@@ -94,6 +105,11 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
       residuals.add(residual);
       targets.add(std::abs(target));
       bounds.add(bound);
+      if (weighs && row.largest > 0) {
+        const long double weight = 1 / static_cast<long double>(row.largest);
+        const std::array sizes{residual, std::abs(target), row.terms, bound};
+        for (std::size_t k = 0; k < sizes.size(); ++k) weighted[k].add(weight * sizes[k]);
+      }
       mine.matrix_norm = std::max(mine.matrix_norm, row.entries);
       mine.longest_row = std::max(mine.longest_row, row.length);
       if (residual > mine.worst_ratio * bound) {
@@ -107,12 +123,17 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
   mine.b_largest = targets.largest();
   mine.b_norm = targets.value();
   mine.rounding_norm = bounds.value();
+  mine.weighted_norm = weighted[0].value();
+  mine.weighted_b_norm = weighted[1].value();
+  mine.weighted_terms_norm = weighted[2].value();
+  mine.weighted_rounding_norm = weighted[3].value();
   return over_all_ranks(comm, mine);
 }
 
 #define INSTANTIATE(W)                                                                             \
   template ResidualSizes measure_residual(const Communicator&, const Claim&, const HostMatrix<W>&, \
-                                          const HostVectors<W>&, const HostVectors<W>&, int);
+                                          const HostVectors<W>&, const HostVectors<W>&, int,       \
+                                          const HostVectors<W>*);
 ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

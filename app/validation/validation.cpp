@@ -51,13 +51,58 @@ std::string test_rows(const ResidualSizes& r, Validation& notes) {
                      r.worst_row, static_cast<double>(r.worst_ratio));
 }
 
-// The solver judged by a rounded residual, so the true one may be a little larger.
+// The solver may have judged by a rounded residual, and its weights are powers of two.
 std::string test_stopping_rule(const ResidualSizes& r, const SolverOptions& solver) {
+  constexpr int weights_slack = 8;
   const long double target = std::max<long double>(solver.rtol * r.b_norm, solver.atol);
-  if (r.norm <= target + std::min(target, r.rounding_norm)) return "";
+  if (r.norm > target + std::min(target, r.rounding_norm) &&
+      !(solver.excuses_rounding() && r.norm <= r.rounding_norm)) {
+    return fmt::format(
+        "|b - Ax| is {:.3g} in higher precision, but the stopping rule asks for {:.3g}",
+        static_cast<double>(r.norm), static_cast<double>(target));
+  }
+  const double tolerance = ratio(target, r.b_norm);
+  if (r.b_norm == 0 ||
+      r.weighted_norm <= weights_slack * tolerance * r.weighted_b_norm + r.weighted_rounding_norm) {
+    return "";
+  }
   return fmt::format(
-      "|b - Ax| is {:.3g} in higher precision, but the stopping rule asks for {:.3g}",
-      static_cast<double>(r.norm), static_cast<double>(target));
+      "with its rows weighted, the relative residual is {:.3g}, but the stopping rule asks for "
+      "{:.3g}",
+      ratio(r.weighted_norm, r.weighted_b_norm), tolerance);
+}
+
+template <class W>
+std::string test_left_out(const Communicator& comm, const Claim& claim, const HostMatrix<W>& a,
+                          const HostVectors<W>& part, int column) {
+  constexpr double most_of_terms = 1e-4;
+  const ResidualSizes r =
+      measure_residual(comm, claim, a, part, HostVectors<W>(part.layout, part.columns), column);
+  if (r.weighted_norm <= most_of_terms * r.weighted_terms_norm + r.weighted_rounding_norm)
+    return "";
+  return "the part of b that was left out is not in the matrix's null space";
+}
+
+// Two answers of a singular system may differ, and Eigen's has errors of its own.
+void weigh_eigens_answer(const Claim& claim, const DirectComparison& direct, Validation& notes) {
+  constexpr double most_uncertainty = 1e-3;
+  if (!claim.estimated_error || claim.singular || !direct.difference || !notes.passed) return;
+  const double allowed =
+      std::max(10 * *claim.estimated_error, 2 * claim.step.solver.accuracy.value_or(0));
+  if (*direct.difference <= allowed) return;
+  const std::string gap =
+      fmt::format("the result is {:.1e} from Eigen's answer, but its estimated error is {:.1e}",
+                  *direct.difference, *claim.estimated_error);
+  if (direct.uncertainty > most_uncertainty) {
+    notes.warning =
+        gap + ": the matrix is singular or nearly so, and this may be one answer of many";
+  } else if (*direct.difference > allowed + 10 * direct.uncertainty) {
+    notes.passed = false;
+    notes.message = fmt::format(
+        "validation failed: {}\n  a slow mode hides from this solver: choose a stronger "
+        "`solver.preconditioner`, or add a `solver.rtol` of 1e-14 beside `solver.accuracy`",
+        gap);
+  }
 }
 
 std::string test_column(const Claim& claim, bool complex, const ResidualSizes& r,
@@ -65,7 +110,13 @@ std::string test_column(const Claim& claim, bool complex, const ResidualSizes& r
   notes.backward_error = std::max(notes.backward_error, backward_error(r));
   if (!r.finite) return "the result is not finite";
   const bool solve = claim.step.operation == Operation::solve;
-  if (solve) keep_largest(notes.relative_residual, ratio(r.norm, r.b_norm > 0 ? r.b_norm : 1));
+  if (solve) {
+    const auto relative = [](long double size, long double b) {
+      return ratio(size, b > 0 ? b : 1);
+    };
+    keep_largest(notes.relative_residual, relative(r.norm, r.b_norm));
+    keep_largest(notes.weighted_residual, relative(r.weighted_norm, r.weighted_b_norm));
+  }
   if (claim.options.tolerance) return test_backward_error(r, *claim.options.tolerance, notes);
   if (solve) return test_stopping_rule(r, claim.step.solver);
   // Rows are allowed to underflow. The normwise test refuses a result that does so as a whole.
@@ -106,7 +157,8 @@ bool wants_direct_comparison(const ValidationOptions& options, const ProblemSize
 
 template <class W>
 Validation validate(const Communicator& comm, const Claim& claim, const HostMatrix<W>& as_read,
-                    const HostVectors<W>& input, const HostVectors<W>& result) {
+                    const HostVectors<W>& input, const HostVectors<W>& result,
+                    const HostVectors<W>* left_out) {
   const bool product = claim.step.operation == Operation::spmv;
   const HostVectors<W>& x = product ? input : result;
   const HostVectors<W>& b = product ? result : input;
@@ -118,8 +170,10 @@ Validation validate(const Communicator& comm, const Claim& claim, const HostMatr
 
   Validation validation;
   for (int column = 0; column < x.columns; ++column) {
-    const ResidualSizes residual = measure_residual(comm, claim, as_read, x, b, column);
-    const std::string fault = test_column(claim, is_complex<W>, residual, validation);
+    const ResidualSizes residual = measure_residual(comm, claim, as_read, x, b, column, left_out);
+    std::string fault = test_column(claim, is_complex<W>, residual, validation);
+    if (fault.empty() && left_out != nullptr)
+      fault = test_left_out(comm, claim, as_read, *left_out, column);
     if (fault.empty() || !validation.passed) continue;
     validation.passed = false;
     const std::string where =
@@ -130,13 +184,15 @@ Validation validate(const Communicator& comm, const Claim& claim, const HostMatr
                          comm.sum(as_read.local.nonzeros()), x.columns};
   if (wants_direct_comparison(claim.options, size)) {
     validation.direct = compare_with_eigen(comm, claim.step, as_read, input, result);
+    weigh_eigens_answer(claim, *validation.direct, validation);
   }
   return validation;
 }
 
 #define INSTANTIATE(W)                                                                  \
   template Validation validate(const Communicator&, const Claim&, const HostMatrix<W>&, \
-                               const HostVectors<W>&, const HostVectors<W>&);
+                               const HostVectors<W>&, const HostVectors<W>&,            \
+                               const HostVectors<W>*);
 ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

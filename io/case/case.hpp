@@ -65,9 +65,12 @@ struct Step {
   std::string name;  // empty if its result is not to be kept
   // For amg. A run loads it into the solver's options.
   std::optional<VectorSource> near_nullspace;
+  std::optional<VectorSource> null_vectors;  // for NullSpaceKind::given
 
+  bool null_vectors_are_previous() const { return null_vectors && is_previous(*null_vectors); }
   bool uses_previous() const {
-    return is_previous(input) || (initial_guess && is_previous(*initial_guess));
+    return is_previous(input) || (initial_guess && is_previous(*initial_guess)) ||
+           null_vectors_are_previous();
   }
 };
 

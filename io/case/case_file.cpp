@@ -18,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t longest_case = std::size_t{1} << 20U;
-constexpr double single_precision_rtol = 1e-5;
 
 std::string read_text(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
@@ -77,8 +76,9 @@ Step read_step(const Field& field, Precision precision) {
   step.triangle = read_triangle(field);
   if (const auto f = field.find("transpose")) step.transpose = f->choice(transpose_names);
   if (const auto f = field.find("repeat")) step.repeat = f->integer(1);
-  if (precision == Precision::binary32) step.solver.rtol = single_precision_rtol;
-  read_solver(field.find("solver"), step);
+  read_solver(field.find("solver"), precision, step);
+  if (const auto f = field.find("nullspace")) read_null_space(*f, step);
+  if (step.null_vectors) share_scalar(step.matrix, *step.null_vectors);
   return step;
 }
 
@@ -97,7 +97,7 @@ ValidationOptions read_validation(const Field& field) {
   if (!field.is_map()) return {.enabled = field.flag()};
   field.allow_keys({"direct", "tolerance"});
   ValidationOptions validation;
-  if (const auto f = field.find("direct")) validation.direct = f->choice(direct_names);
+  if (const auto f = field.find("direct")) validation.direct = f->choice(flag_or_auto_names);
   if (const auto f = field.find("tolerance")) validation.tolerance = f->non_negative();
   return validation;
 }
@@ -180,6 +180,7 @@ std::vector<InputFile> input_files(const Step& step) {
   add(step.input);
   if (step.initial_guess) add(*step.initial_guess);
   if (step.near_nullspace) add(*step.near_nullspace);
+  if (step.null_vectors) add(*step.null_vectors);
   return files;
 }
 

@@ -60,7 +60,7 @@ inline constexpr auto restart_names = std::to_array<Named<Restart>>({
     {"never", Restart::never},
     {"required", Restart::required},
 });
-inline constexpr auto direct_names = std::to_array<Named<std::optional<bool>>>({
+inline constexpr auto flag_or_auto_names = std::to_array<Named<std::optional<bool>>>({
     {"auto", std::nullopt},
     {"true", true},
     {"false", false},

@@ -90,7 +90,7 @@ Value describe(const PreconditionerOptions& options,
   map.add("type", std::move(type))
       .add("scope", scalar(name_in(scope_names, options.scope)))
       .add("ordering", scalar(name_in(ordering_names, options.ordering)))
-      .add("equilibrate", scalar(options.equilibrate))
+      .add("equilibrate", scalar(name_in(flag_or_auto_names, options.equilibrate)))
       .add("matching", scalar(options.matching))
       .add("fill", scalar(options.fill_or_default()))
       .add("drop", scalar(options.drop))
@@ -111,9 +111,11 @@ Value describe(const SolverOptions& solver, const std::optional<VectorSource>& n
   Map map;
   map.add("method", scalar(name_in(method_names, solver.method)))
       .add("preconditioner", describe(solver.preconditioner, near_nullspace))
-      .add("rtol", scalar(solver.rtol))
-      .add("atol", scalar(solver.atol))
-      .add("max_iterations", scalar(solver.max_iterations));
+      .add("accuracy", solver.accuracy ? scalar(*solver.accuracy) : scalar("off"));
+  // To state the default tolerance would make it binding.
+  if (!solver.excuses_rounding())
+    map.add("rtol", scalar(solver.rtol)).add("atol", scalar(solver.atol));
+  map.add("max_iterations", scalar(solver.max_iterations));
   if (solver.restart || has_basis(solver.method)) {
     map.add("restart", scalar(solver.restart.value_or(default_restart)));
   }
@@ -132,7 +134,7 @@ Value describe(const CudaOptions& cuda) {
 Value describe(const ValidationOptions& validation) {
   if (!validation.enabled) return scalar(false);
   Map map;
-  map.add("direct", scalar(name_in(direct_names, validation.direct)));
+  map.add("direct", scalar(name_in(flag_or_auto_names, validation.direct)));
   if (validation.tolerance) map.add("tolerance", scalar(*validation.tolerance));
   return map.value;
 }
@@ -168,7 +170,10 @@ void add_step(Map& map, const Step& step) {
   }
   if (step.operation == Operation::solve) {
     map.add("initial_guess", describe(step.initial_guess.value_or(NamedVector::zeros)))
-        .add("solver", describe(step.solver, step.near_nullspace));
+        .add("solver", describe(step.solver, step.near_nullspace))
+        .add("nullspace", step.null_vectors
+                              ? describe(*step.null_vectors)
+                              : scalar(name_in(null_space_names, step.solver.null_space)));
   }
   map.add("transpose", scalar(name_in(transpose_names, step.transpose)))
       .add("repeat", scalar(step.repeat));

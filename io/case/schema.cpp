@@ -107,7 +107,7 @@ Schema vectors_schema() {
 Schema preconditioner_schema() {
   const Schema options = {{"scope", choice_in(scope_names)},
                           {"ordering", choice_in(ordering_names)},
-                          {"equilibrate", true_or_false()},
+                          {"equilibrate", choice_in(flag_or_auto_names)},
                           {"matching", true_or_false()},
                           {"fill", at_least("number", 0)},
                           {"drop", fraction()},
@@ -134,6 +134,8 @@ Schema solver_schema() {
   return map_of(
       {{"method", described("The Krylov method", choice_in(method_names))},
        {"preconditioner", described("A name, or a type with options", preconditioner_schema())},
+       {"accuracy", described("The largest estimated error, relative to the answer's largest entry",
+                              any_of({one_word_of({"false"}), fraction()}))},
        {"rtol", described("Ends at |b - Ax| <= max(rtol |b|, atol)", fraction())},
        {"atol", described("The absolute tolerance", at_least("number", 0))},
        {"max_iterations", described("The limit", at_least("integer", 0))},
@@ -149,6 +151,8 @@ Schema step_properties() {
           {"rhs", vectors("The right-hand sides of solve and trisolve")},
           {"vector", vectors("What spmv multiplies")},
           {"initial_guess", vectors("Where a solve starts")},
+          {"nullspace", described("The null space of a singular matrix",
+                                  any_of({choice_in(null_space_names), defined("vectors")}))},
           {"triangle", described("The side of the stored matrix", choice_in(triangle_names))},
           {"extract", described("Ignore the other side", true_or_false())},
           {"unit_diagonal", described("Take the diagonal as ones", true_or_false())},
@@ -165,7 +169,7 @@ Schema run_properties() {
                               {"graphs", true_or_false()},
                               {"timeout", at_least("integer", 1)}});
   const Schema validation =
-      map_of({{"direct", choice_in(direct_names)}, {"tolerance", at_least("number", 0)}});
+      map_of({{"direct", choice_in(flag_or_auto_names)}, {"tolerance", at_least("number", 0)}});
   const Schema checkpoint = map_of({{"directory", some_text()},
                                     {"every", interval},
                                     {"keep", at_least("integer", 1)},

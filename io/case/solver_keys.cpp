@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/case/names.hpp"
 #include "io/case/sources.hpp"
 #include "solvers/generators/elasticity.hpp"
 
@@ -13,6 +14,7 @@ constexpr int highest_level = 1000;
 constexpr int highest_degree = 100;
 constexpr int largest_node = 32;
 constexpr int most_sweeps = 6;
+constexpr double single_precision_rtol = 1e-5;
 
 void refuse_options_of_other_types(const Field& field, PreconditionerKind kind) {
   Words all{"type"};
@@ -63,7 +65,7 @@ void read_preconditioner(const Field& field, Step& step) {
   refuse_options_of_other_types(field, options.kind);
   if (const auto f = field.find("scope")) options.scope = f->choice(scope_names);
   if (const auto f = field.find("ordering")) options.ordering = f->choice(ordering_names);
-  if (const auto f = field.find("equilibrate")) options.equilibrate = f->flag();
+  if (const auto f = field.find("equilibrate")) options.equilibrate = f->choice(flag_or_auto_names);
   if (const auto f = field.find("matching")) options.matching = f->flag();
   if (const auto f = field.find("drop")) {
     options.drop = f->non_negative();
@@ -78,6 +80,14 @@ void read_preconditioner(const Field& field, Step& step) {
     options.degree = static_cast<int>(f->integer(1, highest_degree));
   }
   read_multigrid(field, step);
+}
+
+std::optional<double> read_accuracy(const Field& field, double least) {
+  if (field.match({"false"})) return std::nullopt;
+  const double accuracy = field.real();
+  if (accuracy >= least && accuracy < 1) return accuracy;
+  throw field.expected(fmt::format("`off`, or at least {:.0e} and below 1", least),
+                       "it is the largest error, relative to the answer's largest entry");
 }
 
 }  // namespace
@@ -100,15 +110,20 @@ bool takes_restart(MethodKind method) {
   return has_basis(method) || method == MethodKind::automatic;
 }
 
-void read_solver(const std::optional<Field>& map, Step& step) {
+void read_solver(const std::optional<Field>& map, Precision precision, Step& step) {
   SolverOptions& solver = step.solver;
+  const bool single = precision == Precision::binary32;
+  if (single) solver.rtol = single_precision_rtol;
+  solver.accuracy = usual_accuracy(single);
+  solver.tolerance_given = false;
   const auto* model = std::get_if<GeneratedMatrix>(&step.matrix);
   if (model != nullptr && model->kind == elasticity_kind) {
     solver.preconditioner.multigrid.block_size = elasticity_block_size;
   }
   if (!map) return;
   const Field& field = *map;
-  field.allow_keys({"method", "preconditioner", "rtol", "atol", "max_iterations", "restart"});
+  field.allow_keys(
+      {"method", "preconditioner", "accuracy", "rtol", "atol", "max_iterations", "restart"});
   if (const auto f = field.find("method")) solver.method = f->choice(method_names);
   if (const auto f = field.find("preconditioner")) read_preconditioner(*f, step);
   if (const auto f = field.find("rtol")) {
@@ -116,6 +131,11 @@ void read_solver(const std::optional<Field>& map, Step& step) {
     if (solver.rtol >= 1) throw f->expected("below 1", "a vector of zeros would meet that");
   }
   if (const auto f = field.find("atol")) solver.atol = f->non_negative();
+  solver.tolerance_given = field.find("rtol") || field.find("atol");
+  if (solver.tolerance_given) solver.accuracy.reset();
+  if (const auto f = field.find("accuracy")) {
+    solver.accuracy = read_accuracy(*f, single ? 2e-7 : 4e-16);
+  }
   if (const auto f = field.find("max_iterations")) solver.max_iterations = f->integer(0);
   if (const auto f = field.find("restart")) {
     solver.restart = static_cast<int>(f->integer(1, longest_restart));
@@ -124,6 +144,16 @@ void read_solver(const std::optional<Field>& map, Step& step) {
                                  name_in(method_names, solver.method)));
     }
   }
+}
+
+void read_null_space(const Field& field, Step& step) {
+  const Words words = Field::words_of(null_space_names);
+  if (field.is_scalar() && field.match(words)) {
+    step.solver.null_space = field.choice(null_space_names);
+    return;
+  }
+  step.solver.null_space = NullSpaceKind::given;
+  step.null_vectors = read_vector_source(field, words);
 }
 
 }  // namespace echelon

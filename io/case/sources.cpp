@@ -94,9 +94,10 @@ RandomVectors read_random(const Field& field) {
   return random;
 }
 
-VectorSource read_word_or_file(const Field& field) {
-  const Words words = Field::words_of(vector_names);
-  if (field.match(words)) return field.choice(vector_names);
+VectorSource read_word_or_file(const Field& field, Words words) {
+  const Words own = Field::words_of(vector_names);
+  if (field.match(own)) return field.choice(vector_names);
+  words.insert(words.end(), own.begin(), own.end());
   const std::string forms = "a file, a list of numbers, {random: SEED}, " + alternatives(words);
   const std::string word = field.text(forms);
   std::error_code unknown;
@@ -118,9 +119,9 @@ MatrixSource read_matrix_source(const Field& field) {
   return read_file_object(field);
 }
 
-VectorSource read_vector_source(const Field& field) {
+VectorSource read_vector_source(const Field& field, const Words& other_words) {
   if (field.is_list()) return read_numbers_or_rows(field);
-  if (!field.is_map()) return read_word_or_file(field);
+  if (!field.is_map()) return read_word_or_file(field, other_words);
   field.allow_keys({"file", "path", "scalar", "random", "columns"});
   if (field.find("random") || (field.find("columns") && !field.find("file"))) {
     return read_random(field);

@@ -17,6 +17,7 @@ constexpr auto owners = std::to_array<Named<Operation>>({
     {"unit_diagonal", Operation::trisolve},
     {"solver", Operation::solve},
     {"initial_guess", Operation::solve},
+    {"nullspace", Operation::solve},
 });
 
 bool applies(std::string_view key, Operation operation) {
@@ -82,6 +83,7 @@ void refuse_previous(const Field& first_step, const Step& step) {
   };
   if (is_previous(step.input)) refuse(input_key(step.operation));
   if (step.initial_guess && is_previous(*step.initial_guess)) refuse("initial_guess");
+  if (step.null_vectors_are_previous()) refuse("nullspace");
 }
 
 void refuse_keys_of_no_step(const Field& top, const std::vector<Step>& steps) {
@@ -108,7 +110,7 @@ Step read_entry(const Value& entry, const Value& document, const std::vector<Ste
 const Words& operation_keys() {
   static const Words keys{"matrix",        "operation", "rhs",     "vector",
                           "initial_guess", "triangle",  "extract", "unit_diagonal",
-                          "transpose",     "repeat",    "solver"};
+                          "transpose",     "repeat",    "solver",  "nullspace"};
   return keys;
 }
 

@@ -12,7 +12,7 @@
 // What the writer and the reader of checkpoints share. docs/checkpoints.md describes the format.
 namespace echelon {
 
-constexpr std::int64_t checkpoint_format_version = 1;
+constexpr std::int64_t checkpoint_format_version = 2;
 constexpr std::int64_t page_bytes = 4096;
 
 constexpr std::int64_t whole_pages(std::int64_t bytes) {

@@ -51,4 +51,20 @@ class Buffer {
   std::unique_ptr<T, Release> data_{nullptr, Release{nullptr, 0}};
 };
 
+// A host array for kernels to read: itself where they can, and otherwise a copy. The array must
+// outlive it.
+template <class T>
+class Readable {
+ public:
+  Readable(Device& device, std::span<const T> values)
+      : copy_(device, device.info().reads_host_memory ? std::span<const T>() : values),
+        data_(device.info().reads_host_memory ? values.data() : copy_.data()) {}
+
+  const T* data() const { return data_; }
+
+ private:
+  Buffer<T> copy_;
+  const T* data_;
+};
+
 }  // namespace echelon

@@ -28,6 +28,7 @@ struct DeviceInfo {
   int batch_iterations = 1;  // how many iterations to enqueue between looks
   // The least work worth a stage of its own in a triangular solve across ranks.
   std::int64_t stage_nonzeros = 0;
+  bool reads_host_memory = false;  // its kernels need no copy of the host's arrays
 };
 
 // One rank's back end: its memory, its queue of work and its link to the other ranks. Work runs in

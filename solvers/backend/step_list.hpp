@@ -8,7 +8,9 @@
 #include "solvers/backend/steps/common.hpp"
 #include "solvers/backend/steps/gmres.hpp"
 #include "solvers/backend/steps/minres.hpp"
+#include "solvers/backend/steps/norms.hpp"
 #include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/steps/refinement.hpp"
 #include "solvers/backend/steps/smoothing.hpp"
 
 // A step is a small struct of pointers into back-end memory, with one body for host and device.
@@ -34,7 +36,10 @@ concept ReductionStep = MapStep<Step> && requires {
 template <class T>
 using AnyStep =
     OneOf<BeginIteration, RoundSums, Clear<T>, Add<T>, Copy<T>, ScaleRows<T>, Pack<T>, RealDot<T>,
-          Dot<T>, Residual<T>,
+          Dot<T>,
+          // Norms and refinement
+          SquareNorms<T>, Residual<T>, Weigh<T>, WeightedSquare<T>, PreciseResidual<T>,
+          FindPeaks<T>, NullPieces<T>, NullTotals<T>, NullSubtract<T>,
           // Preconditioners
           ChebyshevFirst<T>, ChebyshevNext<T>, Relax<T>, Blend<T>, Recast<double, float>,
           Recast<float, double>,

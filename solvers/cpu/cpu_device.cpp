@@ -48,7 +48,8 @@ class CpuDevice final : public Device {
         transport_(comm),
         info_{.backend = "cpu",
               .kernels = std::string(name_of(target)),
-              .stage_nonzeros = stage_nonzeros} {}
+              .stage_nonzeros = stage_nonzeros,
+              .reads_host_memory = true} {}
 
   const DeviceInfo& info() const override { return info_; }
   const Communicator& comm() const override { return comm_; }

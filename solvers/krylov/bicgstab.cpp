@@ -15,12 +15,14 @@ class Bicgstab final : public Method {
         z(w.make_vectors()),
         t(w.make_vectors()),
         scalars(w.device, w.columns),
-        sums(w.device, (parts_of<T> + 1) * w.columns) {}
+        sums(w.device, (parts_of<T> + 2) * w.columns) {}
 
   void start() override {
-    w.run(Copy<T>{w.r, shadow});
+    w.run(Weigh<T>{w.weighing, w.r, shadow});
     w.run(Copy<T>{w.r, p});
-    w.run(BicgstabStart{w.control, scalars.data()});
+    w.run(WeightedSquare<T>{w.weighing, w.r, sums.shares()});
+    sums.combine(w.columns);
+    w.run(BicgstabStart{sums.values(), scalars.data()});
   }
 
   void iterate() override {
@@ -32,10 +34,10 @@ class Bicgstab final : public Method {
     w.run(BicgstabHalfStep<T>{scalars.data(), v, w.r});
     precondition_into_z();
     w.A.apply(z, t);
-    w.run(BicgstabSlope<T>{t, w.r, sums.shares()});
-    sums.combine();
+    w.run(BicgstabSlope<T>{w.weighing, t, w.r, sums.shares()});
+    sums.combine((parts_of<T> + 1) * w.columns);
     w.run(BicgstabOmega<T>{sums.values(), scalars.data()});
-    w.run(BicgstabResidual<T>{scalars.data(), t, shadow, w.r, sums.shares()});
+    w.run(BicgstabResidual<T>{w.weighing, scalars.data(), t, shadow, w.r, sums.shares()});
     sums.combine();
     w.run(BicgstabConclude<T>{w.control, sums.values(), scalars.data()});
     w.keep_best();

@@ -12,27 +12,29 @@ class ConjugateGradient final : public Method {
         p(w.make_vectors()),
         scalars(w.device, w.columns),
         pq(w.device, w.columns),
-        rz_rr(w.device, 2 * w.columns) {}
+        rz_rr(w.device, 3 * w.columns),
+        afresh(w.device, w.columns) {}
 
   void start() override {
-    const View<const T> z = w.precondition(w.r, w.scratch);
-    w.run(Copy<T>{z, p});
-    w.run(RealDot<T>{w.r, z, rz_rr.shares()});
+    const View<const T> z = w.precondition_and_dot(w.r, w.scratch, rz_rr.shares());
     rz_rr.combine(w.columns);
-    w.run(CgStart{w.control, rz_rr.values(), scalars.data()});
+    w.run_for_all(CgStart{w.control, rz_rr.values(), scalars.data(), afresh.data()});
+    w.run_gated(Copy<T>{z, p}, afresh);
   }
 
   void iterate() override {
     const View<T> q = w.scratch;
-    w.apply_and_dot(w.A, p, q, pq.shares());
+    w.apply_and_dot(w.A, p, q, pq.shares());  // q = A p
     pq.combine();
-    w.run(CgStepLength{w.control, pq.values(), scalars.data()});
-    w.run(CgResidual<T>{scalars.data(), q, w.r, rz_rr.shares(w.columns)});
+    w.run(CgStepLength{w.control, pq.values(), scalars.data()});  // alpha = rz / pq
+    // r -= alpha q
+    w.run(CgResidual<T>{w.weighing, scalars.data(), q, w.r, rz_rr.shares(w.columns)});
     const View<const T> z = w.precondition_and_dot(w.r, w.scratch, rz_rr.shares());
     rz_rr.combine();
+    // beta = rz / the rz before
     w.run(CgConclude{w.control, rz_rr.values(w.columns), rz_rr.values(), scalars.data()});
     w.keep_best();
-    w.run(CgAdvance<T>{scalars.data(), z, p, w.x});
+    w.run(CgAdvance<T>{scalars.data(), z, p, w.x});  // x += alpha p, p = z + beta p
   }
 
   void list_state(StateList& state) override {
@@ -48,7 +50,8 @@ class ConjugateGradient final : public Method {
   Vectors<T> p;
   Buffer<CgScalars> scalars;
   Sums pq;
-  Sums rz_rr;  // one message carries both
+  Sums rz_rr;  // one message carries rz and both norms
+  Buffer<std::int32_t> afresh;
 };
 
 }  // namespace

@@ -1,112 +1,126 @@
 #include "solvers/krylov/driver.hpp"
 
 #include <algorithm>
-#include <limits>
 
-#include "solvers/krylov/verdict.hpp"
+#include "solvers/krylov/telling.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+bool any_open(const Gate& gate) { return std::ranges::count(gate, 1) > 0; }
 
-template <class T>
-void scale_column(std::span<T> column, int exponent) {
-  const PowerOfTwo scale(exponent);
-  for (T& entry : column) entry = scale(entry);
+bool any_saved(const StateNumbers& numbers, const std::string& name) {
+  const auto found = numbers.find(name);
+  return found != numbers.end() &&
+         std::ranges::any_of(found->second, [](double value) { return value != 0; });
 }
 
 }  // namespace
 
 template <class T>
-Driver<T>::Driver(Workspace<T>& workspace, Ladder& ladder)
-    : w_(workspace), ladder_(ladder), norms_(w_.device, w_.columns) {}
+Driver<T>::Driver(Workspace<T>& workspace, System<T>& system, Ladder& ladder)
+    : w_(workspace), system_(system), ladder_(ladder), refinement_(workspace, system) {}
 
 template <class T>
-SolveOutcome Driver<T>::solve(const HostVectors<T>& b, const HostVectors<T>* guess,
-                              const SolverOptions& options, SolveObserver& observer) {
-  load_rhs(b, options);
-  load_guess(guess);
+SolveOutcome Driver<T>::solve(RightHandSides<T> b, const HostVectors<T>* guess,
+                              SolveObserver& observer) {
+  load(b);
+  begin(guess);
   return run(observer);
 }
 
 template <class T>
-SolveOutcome Driver<T>::resume(const HostVectors<T>& b, const SavedState& saved,
-                               const SolverOptions& options, SolveObserver& observer) {
-  load_rhs(b, options);
-  restore_columns(saved.numbers, columns_);
+SolveOutcome Driver<T>::resume(RightHandSides<T> b, const SavedState& saved,
+                               SolveObserver& observer) {
+  load(b);
   const bool same_method = ladder_.restore(saved.numbers);
-  const StateList list = state_list(same_method);
-  for (const auto& [name, data, count] : list.numbers) {
-    w_.device.upload(data, saved_numbers(saved.numbers, name, count).data(),
-                     count * sizeof(double));
-  }
-  for (const StateVectors& vectors : list.vectors) saved.load(vectors);
-  for (ColumnRecord& column : columns_) reconsider(column);
-  if (!same_method) {
-    for (ColumnRecord& column : columns_) reopen(column);
+  const auto weights = saved.numbers.find("weighting");
+  if (!same_method || weights == saved.numbers.end() || weights->second != weighting()) {
+    adopt_iterate(b, saved, same_method);
     return run(observer);
   }
+  restore_columns(saved.numbers, columns_);
+  upload_progress();
+  load_state(saved, false);
+  const Gate refined = columns_where([](const ColumnRecord& column) { return column.round > 0; });
+  if (any_open(refined)) refinement_.restate(refined, columns_);
+  load_state(saved, true);
+  for (ColumnRecord& column : columns_) reconsider(column, rules());
+  from_zero_ = false;
   upload_progress();
   return iterate(observer) ? run(observer) : stopped_outcome(columns_);
 }
 
 template <class T>
-HostVectors<T> Driver<T>::solution() const {
-  HostVectors<T> x = w_.x.download();
-  for (int c = 0; c < w_.columns; ++c) scale_column(x.column(c), columns_[c].exponent);
-  return x;
-}
-
-template <class T>
-void Driver<T>::load_rhs(const HostVectors<T>& b, const SolverOptions& options) {
-  const std::vector<int> exponents = column_exponents(w_.device.comm(), b);
-  HostVectors<T> scaled = b;
-  for (int c = 0; c < w_.columns; ++c) scale_column(scaled.column(c), -exponents[c]);
-  w_.b.upload(scaled);
-  w_.run_for_all(RealDot<T>{w_.b, w_.b, norms_.shares()});
-  norms_.combine();
-  const std::vector<double> squares = norms_.download();
-
-  columns_.clear();
+void Driver<T>::load(RightHandSides<T> b) {
+  const SolverOptions& options = ladder_.options();
+  columns_.assign(w_.columns, {.progress = {.limit = options.max_iterations}});
   bytes_moved_ = 0;
-  for (int c = 0; c < w_.columns; ++c) {
-    const double b_norm = std::sqrt(squares[c]);
-    const Progress progress{
-        .limit = options.max_iterations,
-        .target = std::max(options.rtol * b_norm, std::ldexp(options.atol, -exponents[c])),
-        .saved_residual = infinity,
-        .stop = Stop::end_of_cycle};
-    columns_.push_back({progress, exponents[c], b_norm});
+  refinement_.load(b, columns_);
+  for (ColumnRecord& column : columns_) {
+    const double atol = std::ldexp(options.atol, -column.exponent) * column.progress.gauge.plain;
+    column.tolerance = std::max(options.rtol, column.relative(atol));
   }
 }
 
 template <class T>
-void Driver<T>::load_guess(const HostVectors<T>* guess) {
-  HostVectors<T> scaled(w_.x.layout(), w_.columns);
-  for (int c = 0; guess != nullptr && c < w_.columns; ++c) {
-    // The answer to b = 0 is 0, which no iteration from another guess would reach exactly.
-    if (columns_[c].b_norm == 0) continue;
-    std::ranges::copy(guess->column(c), scaled.column(c).begin());
-    scale_column(scaled.column(c), -columns_[c].exponent);
+void Driver<T>::begin(const HostVectors<T>* guess) {
+  refinement_.set_guess(guess, columns_);
+  from_zero_ = guess == nullptr;
+  for (ColumnRecord& column : columns_) {
+    if (column.b.plain > 0) {
+      aim(column, rules());
+      if (is_inconsistent(column, rules())) column.progress.stop = Stop::inconsistent;
+      continue;
+    }
+    column.finished = true;
+    column.progress.stop = Stop::converged;
+    column.history.assign(1, 0);
+    if (ladder_.options().accuracy) column.estimate = 0;
   }
-  w_.x.upload(scaled);
+  upload_progress();
+}
+
+// A state of another method or other weights, or of format version 1, serves as a guess.
+template <class T>
+void Driver<T>::adopt_iterate(RightHandSides<T> b, const SavedState& saved, bool same_method) {
+  restore_iterations(saved.numbers, columns_);
+  load_state(saved, false);
+  if (same_method) {
+    load_state(saved, true);
+    open_unfinished();
+    ladder_.method().settle();
+  }
+  std::vector<int> scale = column_exponents(w_.device.comm(), b.values);
+  if (saved.numbers.contains("exponent")) {
+    std::ranges::transform(saved_numbers(saved.numbers, "exponent", scale.size()), scale.begin(),
+                           [](double exponent) { return static_cast<int>(exponent); });
+  }
+  const HostVectors<T> iterate = refinement_.answer(scale);
+  begin(&iterate);
 }
 
 template <class T>
 SolveOutcome Driver<T>::run(SolveObserver& observer) {
-  do {
+  while (true) {
     while (judge()) {
       ladder_.method().start();
       look();
       if (!iterate(observer)) return stopped_outcome(columns_);
     }
-    fall_back_on_best();
-  } while (climb());
+    const auto first = std::ranges::find_if(columns_, may_try_again);
+    if (first == columns_.end() || ladder_.is_last()) break;
+    if (observer.before_setup(position_of(columns_, rules()), [this] { return state(); }) ==
+        SolveObserver::Wish::stop) {
+      return stopped_outcome(columns_);
+    }
+    if (!climb(observer, describe_stop(*first))) break;
+  }
   check_for_underflow();
-  SolveOutcome outcome = final_outcome(columns_);
+  SolveOutcome outcome = final_outcome(columns_, rules());
   outcome.bytes_moved = bytes_moved_;
+  outcome.singular = system_.null_space() != nullptr;
   return outcome;
 }
 
@@ -114,7 +128,7 @@ SolveOutcome Driver<T>::run(SolveObserver& observer) {
 template <class T>
 bool Driver<T>::iterate(SolveObserver& observer) {
   while (running()) {
-    const SolvePosition position = position_of(columns_);
+    const SolvePosition position = position_of(columns_, rules());
     if (observer.look(position, [this] { return state(); }) == SolveObserver::Wish::stop) {
       return false;
     }
@@ -125,30 +139,12 @@ bool Driver<T>::iterate(SolveObserver& observer) {
     }
     ladder_.enqueue_batch();
     look();
-    bytes_moved_ += (position_of(columns_).iteration - position.iteration) *
+    bytes_moved_ += (position_of(columns_, rules()).iteration - position.iteration) *
                     ladder_.method().bytes_per_iteration();
   }
   open_unfinished();
   ladder_.method().settle();
   return true;
-}
-
-// Decides from the true residual what becomes of each stopped column. True if any goes on.
-template <class T>
-bool Driver<T>::judge() {
-  const std::vector<double> residuals = true_residuals(w_.x);
-  for (int c = 0; c < w_.columns; ++c) {
-    if (columns_[c].finished) continue;
-    pass_verdict(columns_[c], residuals[c]);
-    Progress& progress = columns_[c].progress;
-    if (!columns_[c].finished && progress.residual < progress.saved_residual) {
-      copy_column(w_.x, w_.best, c);
-      progress.saved_residual = progress.residual;
-    }
-  }
-  upload_progress();
-  open_unfinished();
-  return running();
 }
 
 template <class T>
@@ -165,88 +161,153 @@ void Driver<T>::look() {
   }
 }
 
+// Decides from the true residual what becomes of each stopped column. True if any goes on.
 template <class T>
-void Driver<T>::fall_back_on_best() {
-  const auto has_fallback = [](const ColumnRecord& column) {
-    return column.progress.stop != Stop::converged && column.progress.saved_residual < infinity;
-  };
-  if (std::ranges::none_of(columns_, has_fallback)) return;
-  const std::vector<double> residuals = true_residuals(w_.best);
-  for (int c = 0; c < w_.columns; ++c) {
-    Progress& progress = columns_[c].progress;
-    if (!has_fallback(columns_[c]) || !std::isfinite(residuals[c])) continue;
-    if (progress.residual <= residuals[c]) continue;
-    copy_column(w_.best, w_.x, c);
-    progress.residual = residuals[c];
-    if (progress.residual <= progress.target) progress.stop = Stop::converged;
+bool Driver<T>::judge() {
+  const Gate open = columns_where([](const ColumnRecord& column) { return !column.finished; });
+  if (!any_open(open)) return false;
+  const bool from_zero = std::exchange(from_zero_, false);
+  std::vector<Norms> residuals;
+  if (from_zero) {
+    refinement_.residuals_of_zero(open);
+    for (const ColumnRecord& column : columns_) residuals.push_back(column.standing.residual);
+  } else {
+    residuals = refinement_.residuals(w_.x, open);
   }
+  Gate ending(w_.columns, 0);
+  Gate failing(w_.columns, 0);
+  for (int c = 0; c < w_.columns; ++c) {
+    if (open[c] == 0) continue;
+    const double claimed = columns_[c].progress.residual;
+    const CycleVerdict verdict = judge_cycle(columns_[c], residuals[c]);
+    if (verdict == CycleVerdict::restart) {
+      note_start(c, from_zero);
+    } else if (system_.null_space() ||
+               !passes_plainly(columns_[c], residuals[c], claimed, rules())) {
+      ending[c] = 1;
+      failing[c] = verdict == CycleVerdict::fall_back ? 1 : 0;
+    }
+  }
+  if (any_open(failing)) fall_back(failing, residuals);
+  if (any_open(ending)) end_rounds(ending, residuals);
+  upload_progress();
+  open_unfinished();
+  return running();
+}
+
+// The best of three iterates: the last, the one that the method took for its best, and the best of
+// those whose true residuals were seen. A drifting residual can mislead only the second.
+template <class T>
+void Driver<T>::fall_back(const Gate& gate, std::vector<Norms>& residuals) {
+  Gate has_candidate = gate;
+  for (int c = 0; c < w_.columns; ++c) {
+    if (columns_[c].progress.saved_residual >= columns_[c].kept_residual) has_candidate[c] = 0;
+  }
+  std::vector<Norms> candidates;
+  if (any_open(has_candidate)) candidates = refinement_.residuals(w_.best, has_candidate);
+  for (int c = 0; c < w_.columns; ++c) {
+    const ColumnRecord& column = columns_[c];
+    if (gate[c] == 0) continue;
+    double least = std::fmin(column.joined(residuals[c]), unknown_size);
+    if (has_candidate[c] != 0 && column.joined(candidates[c]) < least) {
+      refinement_.take_best(c);
+      least = column.joined(candidates[c]);
+    }
+    if (column.kept_residual < least) refinement_.take_kept(c, column.has_kept);
+  }
+  const std::vector<Norms> chosen = refinement_.residuals(w_.x, gate);
+  for (int c = 0; c < w_.columns; ++c) {
+    if (gate[c] != 0) residuals[c] = chosen[c];
+  }
+}
+
+template <class T>
+void Driver<T>::end_rounds(const Gate& gate, const std::vector<Norms>& residuals) {
+  const std::vector<double> changes = refinement_.fold(gate);
+  const std::vector<Standing> standings = refinement_.restate(gate, columns_);
+  Gate going_on(w_.columns, 0);
+  for (int c = 0; c < w_.columns; ++c) {
+    if (gate[c] == 0) continue;
+    judge_round(columns_[c], {residuals[c], changes[c], standings[c]}, rules());
+    if (columns_[c].finished) continue;
+    going_on[c] = 1;
+    set_residual(columns_[c], standings[c].residual);
+    note_start(c, true);
+  }
+  if (any_open(going_on)) refinement_.residuals_of_zero(going_on);
+}
+
+// Keeps the iterate from which the method starts, if it is the best that the round has seen.
+template <class T>
+void Driver<T>::note_start(int c, bool from_zero) {
+  ColumnRecord& column = columns_[c];
+  if (column.progress.residual >= column.kept_residual) return;
+  column.kept_residual = column.progress.residual;
+  column.progress.saved_residual = std::min(column.progress.saved_residual, column.kept_residual);
+  column.has_kept = !from_zero;
+  if (column.has_kept) refinement_.keep(c);
 }
 
 // Gives the columns that fell short to a stronger method, from their best iterates.
 template <class T>
-bool Driver<T>::climb() {
-  const auto first = std::ranges::find_if(columns_, may_try_again);
-  if (first == columns_.end() || !ladder_.climb(describe_stop(*first))) return false;
+bool Driver<T>::climb(SolveObserver& observer, const std::string& why) {
+  const bool climbed = ladder_.climb(why);
+  observer.after_setup();
+  if (!climbed) return false;
   for (ColumnRecord& column : columns_) {
-    if (!may_try_again(column)) continue;
-    reopen(column);
-    column.progress.saved_residual = infinity;
+    if (may_try_again(column)) reopen(column, rules());
   }
+  from_zero_ = true;
+  upload_progress();
   return true;
 }
 
 // The verdicts are on the scaled x, which may lose digits when it is scaled back down.
 template <class T>
 void Driver<T>::check_for_underflow() {
-  const auto scaled_up = [](const ColumnRecord& column) { return column.exponent < 0; };
-  if (std::ranges::none_of(columns_, scaled_up)) return;
-  HostVectors<T> x = w_.x.download();
-  bool changed = false;
+  const Gate changed = refinement_.round_for_output(columns_);
+  if (!any_open(changed)) return;
+  const std::vector<Standing> standings = refinement_.restate(changed, columns_);
   for (int c = 0; c < w_.columns; ++c) {
-    if (!scaled_up(columns_[c]) || columns_[c].progress.stop != Stop::converged) continue;
-    const PowerOfTwo down(columns_[c].exponent);
-    const PowerOfTwo up(-columns_[c].exponent);
-    for (T& entry : x.column(c)) {
-      const T kept = up(down(entry));
-      changed = changed || kept != entry;
-      entry = kept;
-    }
-  }
-  if (!w_.device.comm().any(changed)) return;
-  w_.x.upload(x);
-  const std::vector<double> residuals = true_residuals(w_.x);
-  for (int c = 0; c < w_.columns; ++c) {
-    Progress& progress = columns_[c].progress;
-    progress.residual = residuals[c];
-    if (progress.stop != Stop::converged || progress.residual <= progress.target) continue;
+    if (changed[c] == 0) continue;
+    columns_[c].standing = standings[c];
+    if (residual_passes(columns_[c], rules())) continue;
     throw numerical_error(
         "the answer underflows: it is too small for this precision to hold\n"
         "  scale the right-hand side up, or the matrix down");
   }
 }
 
-// Leaves b - Ax in r.
 template <class T>
-std::vector<double> Driver<T>::true_residuals(View<const T> x) {
-  w_.A.apply(x, w_.scratch);
-  w_.run_for_all(Residual<T>{w_.b, w_.scratch, w_.r, norms_.shares()});
-  norms_.combine();
-  std::vector<double> norms = norms_.download();
-  for (double& norm : norms) norm = std::sqrt(norm);
-  return norms;
+Rules Driver<T>::rules() const {
+  return {ladder_.options(), !std::is_same_v<T, Wide<T>>, system_.weight_spread(),
+          system_.contrast(), system_.knows_range()};
+}
+
+// Tells the two sets of weights apart that a matrix can have, on which saved norms depend.
+template <class T>
+std::vector<double> Driver<T>::weighting() const {
+  return {system_.plainer_weights() ? 1.0 : 0.0};
 }
 
 template <class T>
-void Driver<T>::copy_column(const Vectors<T>& from, Vectors<T>& to, int column) {
-  const std::size_t bytes = from.layout().local_size() * sizeof(T);
-  if (bytes > 0) w_.device.copy(to.view()[column], from.view()[column], bytes);
+std::vector<int> Driver<T>::exponents() const {
+  std::vector<int> all(w_.columns);
+  std::ranges::transform(columns_, all.begin(), &ColumnRecord::exponent);
+  return all;
+}
+
+template <class T>
+template <class Test>
+Gate Driver<T>::columns_where(Test test) const {
+  Gate gate;
+  for (const ColumnRecord& column : columns_) gate.push_back(test(column) ? 1 : 0);
+  return gate;
 }
 
 template <class T>
 void Driver<T>::open_unfinished() {
-  std::vector<std::int32_t> gate(w_.columns);
-  for (int c = 0; c < w_.columns; ++c) gate[c] = columns_[c].finished ? 0 : 1;
-  w_.stepping.upload(gate);
+  w_.stepping.upload(columns_where([](const ColumnRecord& column) { return !column.finished; }));
 }
 
 template <class T>
@@ -263,24 +324,41 @@ bool Driver<T>::running() const {
       columns_, [](const ColumnRecord& column) { return column.progress.stop == Stop::running; });
 }
 
+// Either the method's part of the state, or the rest.
 template <class T>
-StateList Driver<T>::state_list(bool with_method) {
+StateList Driver<T>::state_list(const StateNumbers& numbers, bool of_method) {
   StateList list;
-  list.add("x", w_.x);
-  list.add("best", w_.best);
-  if (with_method) ladder_.method().list_state(list);
+  if (of_method) {
+    ladder_.method().list_state(list);
+  } else {
+    refinement_.list_state(list, any_saved(numbers, "round"), any_saved(numbers, "has_kept"));
+  }
   return list;
 }
 
 template <class T>
+void Driver<T>::load_state(const SavedState& saved, bool of_method) {
+  const StateList list = state_list(saved.numbers, of_method);
+  for (const auto& [name, data, count] : list.numbers) {
+    w_.device.upload(data, saved_numbers(saved.numbers, name, count).data(),
+                     count * sizeof(double));
+  }
+  for (const StateVectors& vectors : list.vectors) saved.load(vectors);
+}
+
+template <class T>
 SolveState Driver<T>::state() {
-  StateList list = state_list();
-  SolveState state{{}, std::move(list.vectors)};
+  SolveState state;
   save_columns(columns_, state.numbers);
   ladder_.save(state.numbers);
-  for (const auto& [name, data, count] : list.numbers) {
-    state.numbers[name].resize(count);
-    w_.device.download(state.numbers[name].data(), data, count * sizeof(double));
+  state.numbers["weighting"] = weighting();
+  for (const bool of_method : {false, true}) {
+    const StateList list = state_list(state.numbers, of_method);
+    state.vectors.insert(state.vectors.end(), list.vectors.begin(), list.vectors.end());
+    for (const auto& [name, data, count] : list.numbers) {
+      state.numbers[name].resize(count);
+      w_.device.download(state.numbers[name].data(), data, count * sizeof(double));
+    }
   }
   return state;
 }

@@ -2,52 +2,56 @@
 
 #include <vector>
 
-#include "solvers/distributed/sums.hpp"
-#include "solvers/krylov/column_record.hpp"
-#include "solvers/krylov/method.hpp"
 #include "solvers/krylov/outcome.hpp"
-#include "solvers/krylov/workspace.hpp"
-#include "solvers/solver_options.hpp"
+#include "solvers/krylov/refinement.hpp"
 
 namespace echelon {
 
 // Runs a solve to its end: it enqueues batches of iterations, looks between them, and believes
-// only true residuals. Columns advance together, and each gets the bits it would get alone. Every
-// member is collective.
+// only true residuals. Columns advance together, and none affects another's bits. Every member is
+// collective.
 template <class T>
 class Driver {
  public:
-  Driver(Workspace<T>& workspace, Ladder& ladder);
+  Driver(Workspace<T>& workspace, System<T>& system, Ladder& ladder);
 
-  SolveOutcome solve(const HostVectors<T>& b, const HostVectors<T>* guess,
-                     const SolverOptions& options, SolveObserver& observer);
-  SolveOutcome resume(const HostVectors<T>& b, const SavedState& saved,
-                      const SolverOptions& options, SolveObserver& observer);
-  HostVectors<T> solution() const;
+  SolveOutcome solve(RightHandSides<T> b, const HostVectors<T>* guess, SolveObserver& observer);
+  SolveOutcome resume(RightHandSides<T> b, const SavedState& saved, SolveObserver& observer);
+  HostVectors<T> solution() const { return refinement_.answer(exponents()); }
+  HostVectors<T> left_out() { return refinement_.left_out(exponents()); }
 
  private:
-  void load_rhs(const HostVectors<T>& b, const SolverOptions& options);
-  void load_guess(const HostVectors<T>* guess);
+  void load(RightHandSides<T> b);
+  void begin(const HostVectors<T>* guess);
+  void adopt_iterate(RightHandSides<T> b, const SavedState& saved, bool same_method);
   SolveOutcome run(SolveObserver& observer);
   bool iterate(SolveObserver& observer);
-  bool judge();
   void look();
-  void fall_back_on_best();
-  bool climb();
+  bool judge();
+  void fall_back(const Gate& gate, std::vector<Norms>& residuals);
+  void end_rounds(const Gate& gate, const std::vector<Norms>& residuals);
+  void note_start(int c, bool from_zero);
+  bool climb(SolveObserver& observer, const std::string& why);
   void check_for_underflow();
 
-  std::vector<double> true_residuals(View<const T> x);
-  void copy_column(const Vectors<T>& from, Vectors<T>& to, int column);
+  Rules rules() const;
+  std::vector<double> weighting() const;
+  std::vector<int> exponents() const;
+  template <class Test>
+  Gate columns_where(Test test) const;
   void upload_progress();
   void open_unfinished();
   bool running() const;
-  StateList state_list(bool with_method = true);
+  StateList state_list(const StateNumbers& numbers, bool of_method);
+  void load_state(const SavedState& saved, bool of_method);
   SolveState state();
 
   Workspace<T>& w_;
+  System<T>& system_;
   Ladder& ladder_;
-  Sums norms_;
+  Refinement<T> refinement_;
   std::vector<ColumnRecord> columns_;
+  bool from_zero_ = false;  // x is 0, and not yet judged
   std::int64_t bytes_moved_ = 0;
 };
 

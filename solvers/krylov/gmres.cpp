@@ -25,7 +25,8 @@ class Gmres final : public Method {
         solution(w.device, basis.columns() * parts_of<T>) {}
 
   void start() override {
-    w.run(GmresStart<T>{w.control, problem});
+    square_into_uu(w.r);
+    w.run(GmresStart<T>{w.control, problem, uu.values()});
     w.run(GmresExtend<T>{scalars.data(), w.columns, w.r, basis, w.r});
   }
 
@@ -39,8 +40,7 @@ class Gmres final : public Method {
         {.tasks = basis.columns()});
     orthogonalise(first_pass);
     orthogonalise(second_pass);
-    w.run(RealDot<T>{u, u, uu.shares()});
-    uu.combine();
+    square_into_uu(u);
     w.run(
         GmresRotate<T>{w.control, problem, first_pass.values(), second_pass.values(), uu.values()});
     w.run(GmresExtend<T>{scalars.data(), w.columns, u, basis, v});
@@ -64,14 +64,20 @@ class Gmres final : public Method {
 
   // Four passes over a basis that is half full on average.
   std::int64_t bytes_per_iteration() const override {
-    return w.traffic(1, 1, 2 * problem.restart + (keeps_directions ? 12 : 10));
+    return w.traffic(1, 1, 2 * problem.restart + (keeps_directions ? 16 : 14));
   }
 
  private:
   void orthogonalise(Sums& projections) {
-    w.run_gated(GmresProject<T>{basis, u, w.columns, projections.shares()}, in_use);
+    w.run(Weigh<T>{w.weighing, u, w.scratch});
+    w.run_gated(GmresProject<T>{basis, w.scratch, w.columns, projections.shares()}, in_use);
     projections.combine();
     subtract(basis, projections.values(), u);
+  }
+
+  void square_into_uu(View<const T> v) {
+    w.run(WeightedSquare<T>{w.weighing, v, uu.shares()});
+    uu.combine();
   }
 
   void subtract(View<const T> vectors, const double* coefficients, View<T> from) {

@@ -4,6 +4,7 @@
 
 #include "solvers/backend/vectors.hpp"
 #include "solvers/krylov/state.hpp"
+#include "solvers/solver_options.hpp"
 
 namespace echelon {
 
@@ -59,9 +60,11 @@ class Ladder {
   // Enqueues a batch of iterations of the current method.
   virtual void enqueue_batch() = 0;
   virtual Method& method() = 0;
+  virtual const SolverOptions& options() const = 0;
+  virtual bool is_last() const = 0;
   // The iterations allowed for each tenfold fall of the residual; 0 for no limit.
   virtual std::int64_t patience() const = 0;
-  // Moves to something stronger, if there is anything. `why` is for the log.
+  // Moves to something stronger, and is false if none can be set up. `why` is for the log.
   virtual bool climb(const std::string& why) = 0;
 
   virtual void save(StateNumbers& numbers) const = 0;

@@ -16,7 +16,8 @@ class Minres final : public Method {
         w2(w.make_vectors()),
         scalars(w.device, w.columns),
         alpha(w.device, w.columns),
-        square(w.device, w.columns) {}
+        square(w.device, w.columns),
+        rr(w.device, 2 * w.columns) {}
 
   void start() override {
     for (const Vectors<T>* vectors : {&v, &r1, &w1, &w2}) w.run(Clear<T>{*vectors});
@@ -34,9 +35,9 @@ class Minres final : public Method {
     w.run(MinresLanczos<T>{scalars.data(), alpha.values(), q, r1, r2});
     const View<const T> y = precondition_r2();
     w.run(MinresRotate{w.control, alpha.values(), square.values(), scalars.data()});
-    w.run(MinresResidual<T>{scalars.data(), r2, w.r, square.shares()});
-    square.combine();
-    w.run(MinresConclude{w.control, square.values()});
+    w.run(MinresResidual<T>{w.weighing, scalars.data(), r2, w.r, rr.shares()});
+    rr.combine();
+    w.run(MinresConclude{w.control, rr.values()});
     w.keep_best();
     advance(y);
   }
@@ -72,6 +73,7 @@ class Minres final : public Method {
   Buffer<MinresScalars> scalars;
   Sums alpha;
   Sums square;
+  Sums rr;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,11 @@ struct ColumnOutcome {
   SolveStatus status = SolveStatus::converged;
   std::string reason;  // one word for scripts, such as "limit"; "converged" on success
   std::int64_t iterations = 0;
-  double relative_residual = 0;  // |b - Ax| / |b|, computed afresh; |b - Ax| when b is 0
-  std::vector<double> history;   // relative residuals, from iteration 0
+  double relative_residual = 0;           // |b - Ax| / |b|, computed afresh; |b - Ax| when b is 0
+  std::vector<double> history;            // relative residuals, from iteration 0
+  std::optional<double> estimated_error;  // relative to the answer's largest entry
+  std::optional<double> inconsistency;    // the part of b that was left out, relative to b
+  bool may_gain = false;                  // it fell short in a way that a stronger method may mend
 };
 
 // One level of a multigrid hierarchy.
@@ -34,6 +38,7 @@ struct SolveOutcome {
   std::vector<ColumnOutcome> columns;
   std::int64_t bytes_moved = 0;   // the least memory traffic on this rank
   std::vector<LevelSize> levels;  // finest first, if the last stage used multigrid
+  bool singular = false;          // a null space was given or found
 };
 
 // Where a solve stands. With several columns, the numbers are those of the one furthest behind.
@@ -57,6 +62,12 @@ class SolveObserver {
                     const std::function<SolveState()>& /*state*/) {
     return Wish::go_on;
   }
+  // Before a set-up in mid-solve, which has no looks. The state goes on with that set-up.
+  virtual Wish before_setup(const SolvePosition& /*position*/,
+                            const std::function<SolveState()>& /*state*/) {
+    return Wish::go_on;
+  }
+  virtual void after_setup() {}
   // A later iteration at which there must be a look, whatever the size of a batch.
   virtual std::int64_t next_look(std::int64_t /*iteration*/) const {
     return std::numeric_limits<std::int64_t>::max();

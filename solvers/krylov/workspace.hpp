@@ -10,8 +10,9 @@ namespace echelon {
 template <class T>
 class Workspace {
  public:
-  // The device and the operator must outlive the workspace.
-  Workspace(Device& on, const Layout& layout, int column_count, Operator<T>& matrix)
+  // The device, the operator and the rows' weights must outlive the workspace.
+  Workspace(Device& on, const Layout& layout, int column_count, Operator<T>& matrix,
+            const Weight* weights)
       : device(on),
         columns(column_count),
         A(matrix),
@@ -24,7 +25,8 @@ class Workspace {
         stepping(device, columns),
         saving(device, columns),
         history(device, std::size_t{Control::history_length} * columns),
-        control{progress.data(), stepping.data(), saving.data(), history.data()} {}
+        control{progress.data(), stepping.data(), saving.data(), history.data()},
+        weighing{weights, progress.data()} {}
 
   Vectors<T> make_vectors(int count = 1) const { return {device, b.layout(), count * columns}; }
 
@@ -73,7 +75,7 @@ class Workspace {
   Operator<T>& A;
   Operator<T>* M = nullptr;  // the preconditioner, if there is one
   Vectors<T> b;
-  Vectors<T> x;
+  Vectors<T> x;  // what this round adds to the answer
   Vectors<T> r;
   Vectors<T> best;
   Vectors<T> scratch;  // keeps nothing from one iteration to the next
@@ -82,6 +84,7 @@ class Workspace {
   Buffer<std::int32_t> saving;
   Buffer<double> history;
   const Control control;
+  const Weighing weighing;
 
  private:
   void launch(const AnyStep<T>& step, int tasks, const std::int32_t* gate,

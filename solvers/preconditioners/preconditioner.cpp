@@ -48,7 +48,7 @@ TwoSided plan_renumbering(const Communicator& comm, Weights weights,
       plan.columns.exponents = mild.columns.exponents;
     }
     weights = renumbered(comm, weights, plan.rows, plan.columns);
-  } else if (options.equilibrate) {
+  } else if (options.equilibrate == true) {
     plan = equilibration(comm, weights);
   }
   if (options.ordering == Ordering::natural) return plan;
@@ -80,7 +80,7 @@ std::unique_ptr<Operator<T>> renumber_and_factor(const PreconditionerTask<T>& ta
   Device& device = task.device;
   const Communicator& comm = device.comm();
   const PreconditionerOptions& options = task.options;
-  if (options.ordering == Ordering::natural && !options.matching && !options.equilibrate) {
+  if (options.ordering == Ordering::natural && !options.matching && options.equilibrate != true) {
     return factor<T>({device, matrix, options, task.columns, task.log, std::identity()});
   }
   const TwoSided plan = plan_renumbering(comm, weights_of(matrix), options,

@@ -171,6 +171,16 @@ ECHELON_INLINE Real<T> magnitude(T a) {
   }
 }
 
+// |re| + |im|, which is cheaper than the magnitude and near enough for a scale.
+template <class T>
+ECHELON_INLINE double sum_of_parts(T a) {
+  if constexpr (is_complex<T>) {
+    return std::fabs(double{a.re}) + std::fabs(double{a.im});
+  } else {
+    return std::fabs(double{a});
+  }
+}
+
 // Multiplies by 2^exponent, which is exact unless the product leaves the range of its type.
 class PowerOfTwo {
  public:

@@ -75,6 +75,26 @@ std::vector<double> column_norms(const Communicator& comm, const HostVectors<T>&
   return norms;
 }
 
+template <class W>
+W inner_product(const Communicator& comm, const Layout& layout, std::span<const W> x,
+                std::span<const W> y) {
+  ExactSum parts[parts_of<W>] = {};
+  for (std::size_t first = 0; first < x.size(); first += layout.block_size()) {
+    W sum{};
+    for (std::size_t i = first; i < std::min(x.size(), first + layout.block_size()); ++i) {
+      sum = sum + conjugate(x[i]) * y[i];
+    }
+    add_to(parts[0], real_part(sum));
+    if constexpr (is_complex<W>) add_to(parts[1], sum.im);
+  }
+  for (ExactSum& part : parts) comm.combine(Combine::sum, part.words);
+  if constexpr (is_complex<W>) {
+    return {round_and_spoil(parts[0]), round_and_spoil(parts[1])};
+  } else {
+    return round_and_spoil(parts[0]);
+  }
+}
+
 template <class T>
 std::optional<GlobalIndex> first_non_finite(const Communicator& comm,
                                             const HostVectors<T>& vectors) {
@@ -92,6 +112,11 @@ std::optional<GlobalIndex> first_non_finite(const Communicator& comm,
   template std::vector<double> column_norms(const Communicator&, const HostVectors<T>&);  \
   template std::optional<GlobalIndex> first_non_finite(const Communicator&, const HostVectors<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
+#undef INSTANTIATE
+#define INSTANTIATE(W)                                                             \
+  template W inner_product(const Communicator&, const Layout&, std::span<const W>, \
+                           std::span<const W>);
+ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 
 }  // namespace echelon

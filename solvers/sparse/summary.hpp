@@ -17,6 +17,11 @@ std::uint64_t hash_of(const Communicator& comm, const HostVectors<T>& vectors);
 template <class T>
 std::vector<double> column_norms(const Communicator& comm, const HostVectors<T>& vectors);
 
+// The sum of conj(x) y, for this rank's parts of two vectors in double precision.
+template <class W>
+W inner_product(const Communicator& comm, const Layout& layout, std::span<const W> x,
+                std::span<const W> y);
+
 // For each column, the e that puts its largest part in [2^e, 2^(e+1)); 0 for a column of zeros.
 template <class T>
 std::vector<int> column_exponents(const Communicator& comm, const HostVectors<T>& vectors);

@@ -1,6 +1,8 @@
 """Fixtures for the tests that run the program. Plain helpers are in support.py."""
 
+import importlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,8 +22,18 @@ def echelon(tmp_path):
 def data():
     """The folder of public matrices, which is not part of the repository."""
     if not DATA.is_dir():
-        pytest.skip(f"the public test data is not in {DATA}")
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"the public test data is not in {DATA}")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def problems(data):
+    """The module that makes finite-element systems, which lies beside the public matrices."""
+    sys.path += [str(data.parent), str(Path(BINARY).parents[1] / "test-modules")]
+    if os.environ.get("CI") != "true":
+        pytest.importorskip("skfem")
+    return importlib.import_module("problems")
 
 
 @pytest.fixture(scope="session")

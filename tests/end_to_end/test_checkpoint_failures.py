@@ -73,9 +73,9 @@ def test_with_all_checkpoints_damaged_the_solve_starts_again(echelon, saved, exp
 
 def test_a_later_format_is_refused(echelon, saved):
     with h5py.File(checkpoints(saved)[-1], "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     before = contents(saved)
-    echelon.run(SAVING).fails(2, "format version 2")
+    echelon.run(SAVING).fails(2, "format version 3")
     assert contents(saved) == before
 
 

@@ -9,7 +9,7 @@ from support import pattern, write_matrix, write_vectors
 
 
 def case_for(matrix, method="cg", rhs="pattern", **settings):
-    solver = {"method": method, "preconditioner": {"type": "amg", **settings}}
+    solver = {"method": method, "preconditioner": {"type": "amg", **settings}, "rtol": 1e-8}
     return {
         "matrix": matrix,
         "operation": "solve",

@@ -98,7 +98,10 @@ def test_sbaij_with_blocks(echelon, tmp_path):
 
 @pytest.mark.parametrize(
     "name, scalar, twin",
-    [("nh-complex-int32-float32", "complex64", "nh-complex-int32-float64"), ("spd-real-int32-float128", "float128", "spd-real-int32-float64")],
+    [
+        ("nh-complex-int32-float32", "complex64", "nh-complex-int32-float64"),
+        ("spd-real-int32-float128", "float128", "spd-real-int32-float64"),
+    ],
 )
 def test_petscs_own_files_with_other_scalars(echelon, data, name, scalar, twin):
     refused(echelon, data / "dumps" / name, f"scalar: {scalar}")

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.sparse
+from answers import assert_goes_on_from
 from jobs import PLAIN, SAVING, cannot_run, checkpoints, contents, numbers, outcome, stopped
 from support import ROOT, pattern, write_matrix, write_vectors
 
@@ -98,9 +99,9 @@ def test_a_checkpoint_is_an_ordinary_file_in_row_order(echelon, tmp_path):
     iterations = echelon.run(PLAIN).step["iterations"]
     stopped(echelon.run({**SAVING, "stop_after": iterations - 1}, ranks=3))
     with h5py.File(checkpoints(tmp_path / "saved")[-1]) as file:
-        assert (file.attrs["format_version"], file.attrs["iteration"]) == (1, iterations - 1)
+        assert (file.attrs["format_version"], file.attrs["iteration"]) == (2, iterations - 1)
         assert len(file["numbers/history"]) == iterations
-        (x,) = file["vectors/x"][...]
+        (x,) = file["vectors/base"][...] + file["vectors/x"][...]
     np.testing.assert_allclose(x[: 14**3] / x[0], pattern(14**3), rtol=1e-4)
     assert not x[14**3 :].any()
 
@@ -122,7 +123,7 @@ def test_a_tighter_tolerance_or_a_higher_limit_goes_on(echelon):
     tight = ("--set", "solver.rtol=1e-12")
     expected = outcome(echelon.run(PLAIN, *tight))
     echelon.run(SAVING, "--set", "solver.max_iterations=25").fails(3, "limit")
-    assert echelon.run(SAVING).ok().step["resumed_from"] == 20
+    assert echelon.run(SAVING, "--set", "solver.rtol=1e-8").ok().step["resumed_from"] == 20
     run = echelon.run(SAVING, *tight)
     assert run.step["resumed_from"] > 20
     assert outcome(run) == expected
@@ -308,12 +309,14 @@ def test_a_failure_saves_all_of_many_short_steps(echelon, ending, code):
     assert run.result.tolist() == [2504730781961, 4052739537881]  # Fibonacci's 61st and 62nd
 
 
-def test_a_checkpoint_of_format_version_1_resumes(echelon, tmp_path):
+@pytest.mark.parametrize("version, iteration", [(1, 6), (2, 27)])
+def test_a_checkpoint_of_each_format_version_resumes(echelon, tmp_path, version, iteration):
     """The files are never made again: later releases must go on reading them."""
-    shutil.copytree(ROOT / "tests/io/version_1/checkpoints", tmp_path, dirs_exist_ok=True)
+    stored = ROOT / f"tests/io/version_{version}/checkpoints"
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
     case = (tmp_path / "case.yaml").read_text()
     run = echelon.run(case, "--set", "restart=required", ranks=2)
     assert run.report["steps"][0]["skipped"]
-    assert run.step["resumed_from"] == 6
+    assert run.step["resumed_from"] == iteration
+    assert_goes_on_from(stored / f"checkpoint-{iteration:08}.h5", run)
     np.testing.assert_allclose(run.result, pattern(64), rtol=1e-7)
-    assert outcome(run) == outcome(echelon.run(case, "--set", "checkpoint=off"))

@@ -15,7 +15,8 @@ WITHIN_SOLVERS = {
     "distributed": {"sparse", "backend"},
     "ordering": {"sparse", "distributed"},
     "generators": {"sparse", "ordering"},
-    "krylov": ALGORITHMS,
+    "system": ALGORITHMS,
+    "krylov": ALGORITHMS | {"system"},
     "preconditioners": ALGORITHMS | {"multigrid"},
     "multigrid": ALGORITHMS | {"preconditioners", "krylov"},
 }

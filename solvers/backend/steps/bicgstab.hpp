@@ -1,10 +1,9 @@
 #pragma once
 
-#include "solvers/backend/steps/common.hpp"
-#include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/steps/norms.hpp"
 
 // The steps of BiCGStab. A division by zero after the first iteration only ends the cycle, since a
-// restart with a new shadow residual usually cures it.
+// restart with a new shadow residual usually cures it. Inner products are weighted.
 namespace echelon {
 
 // Always complex, so that one stored form serves every scalar type.
@@ -27,13 +26,10 @@ ECHELON_INLINE T coefficient(Complex64 value) {
 ECHELON_INLINE bool is_zero(Complex64 value) { return value.re == 0 && value.im == 0; }
 
 struct BicgstabStart {
-  Control control;
+  const double* rr;
   BicgstabScalars* scalars;
 
-  ECHELON_INLINE void operator()(int c) const {
-    const double residual = control.progress[c].residual;
-    scalars[c] = {{residual * residual, 0}, {}, {}, {}};
-  }
+  ECHELON_INLINE void operator()(int c) const { scalars[c] = {{rr[c], 0}, {}, {}, {}}; }
 };
 
 template <class T>
@@ -71,14 +67,17 @@ struct BicgstabHalfStep {
 template <class T>
 struct BicgstabSlope {
   static constexpr int sum_count = parts_of<T> + 1;
+  Weighing weighing;
   View<const T> t;
   View<const T> r;
   ExactSum* sums;
 
   ECHELON_INLINE auto bind(int c) const {
-    return [t = t[c], r = r[c]](Offset i, Partial<sum_count>& sum) {
-      add_inner_product(t[i], r[i], sum.of);
-      sum.of[sum_count - 1] = add_square(t[i], sum.of[sum_count - 1]);
+    return [w = weighing.bind(c), t = t[c], r = r[c]](Offset i, Partial<sum_count>& sum) {
+      const double factor = w.factor(i);
+      const Wide<T> weighted_t = factor * convert<Wide<T>>(t[i]);
+      add_inner_product(weighted_t, factor * convert<Wide<T>>(r[i]), sum.of);
+      sum.of[sum_count - 1] = add_square(weighted_t, sum.of[sum_count - 1]);
     };
   }
 };
@@ -95,10 +94,11 @@ struct BicgstabOmega {
   }
 };
 
-// r -= omega t, with the inner product of the shadow with r, then |r|^2.
+// r -= omega t, with the inner product of the shadow with r, then the squares of r's norms.
 template <class T>
 struct BicgstabResidual {
-  static constexpr int sum_count = parts_of<T> + 1;
+  static constexpr int sum_count = parts_of<T> + 2;
+  Weighing weighing;
   const BicgstabScalars* scalars;
   View<const T> t;
   View<const T> shadow;
@@ -106,12 +106,12 @@ struct BicgstabResidual {
   ExactSum* sums;
 
   ECHELON_INLINE auto bind(int c) const {
-    return [omega = coefficient<T>(scalars[c].omega), t = t[c], shadow = shadow[c], r = r[c]](
-               Offset i, Partial<sum_count>& sum) {
+    return [w = weighing.bind(c), omega = coefficient<T>(scalars[c].omega), t = t[c],
+            shadow = shadow[c], r = r[c]](Offset i, Partial<sum_count>& sum) {
       const T updated = multiply_add(-omega, t[i], r[i]);
       r[i] = updated;
       add_inner_product(shadow[i], updated, sum.of);
-      sum.of[sum_count - 1] = add_square(updated, sum.of[sum_count - 1]);
+      w.add_squares(i, updated, sum.of + parts_of<T>);
     };
   }
 };
@@ -124,8 +124,8 @@ struct BicgstabConclude {
 
   ECHELON_INLINE void operator()(int c) const {
     BicgstabScalars& s = scalars[c];
-    const double* sums = residual_sums + c * (parts_of<T> + 1);
-    control.record_before_update(c, std::sqrt(sums[parts_of<T>]));
+    const double* sums = residual_sums + c * (parts_of<T> + 2);
+    control.record_before_update(c, sums + parts_of<T>);
     const auto rho = convert<Complex64>(scalar_at<T>(sums, 0));
     const bool stuck = is_zero(rho) || is_zero(s.omega);
     s.beta = stuck ? Complex64{} : rho / s.rho * (s.alpha / s.omega);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "solvers/backend/steps/common.hpp"
-#include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/steps/norms.hpp"
 
 // The steps of conjugate gradients. A negative definite matrix or preconditioner works as well as
 // a positive definite one, so only a change of sign stops the method.
@@ -14,12 +13,20 @@ struct CgScalars {
   double beta;
 };
 
+// Opens the gate of p = z, unless the true residual is so near the method's own that the search
+// direction is still good. A restart would forget the slow modes that CG has found.
 struct CgStart {
   Control control;
   const double* rz;
   CgScalars* scalars;
+  std::int32_t* afresh;
 
   ECHELON_INLINE void operator()(int c) const {
+    afresh[c] = 0;
+    if (control.stepping[c] == 0) return;
+    const bool near = std::fabs(rz[c] - scalars[c].rz) < 1e-3 * std::fabs(rz[c]);
+    if (control.progress[c].continues != 0 && near) return;
+    afresh[c] = 1;
     scalars[c] = {rz[c], 0, 0, 0};
     if (rz[c] == 0) control.halt(c, Stop::indefinite_preconditioner);
   }
@@ -41,10 +48,11 @@ struct CgStepLength {
   }
 };
 
-// r -= alpha q, and |r|^2.
+// r -= alpha q, and the squares of its norms.
 template <class T>
 struct CgResidual {
-  static constexpr int sum_count = 1;
+  static constexpr int sum_count = 2;
+  Weighing weighing;
   const CgScalars* scalars;
   View<const T> q;
   View<T> r;
@@ -52,10 +60,10 @@ struct CgResidual {
 
   ECHELON_INLINE auto bind(int c) const {
     const auto alpha = static_cast<Real<T>>(scalars[c].alpha);
-    return [alpha, q = q[c], r = r[c]](Offset i, Partial<1>& sum) {
+    return [w = weighing.bind(c), alpha, q = q[c], r = r[c]](Offset i, Partial<2>& sum) {
       const T updated = multiply_add(-alpha, q[i], r[i]);
       r[i] = updated;
-      sum.of[0] = add_square(updated, sum.of[0]);
+      w.add_squares(i, updated, sum.of);
     };
   }
 };
@@ -68,7 +76,7 @@ struct CgConclude {
 
   ECHELON_INLINE void operator()(int c) const {
     CgScalars& s = scalars[c];
-    control.record_before_update(c, std::sqrt(rr[c]));
+    control.record_before_update(c, rr + 2 * c);
     s.beta = rz[c] / s.rz;
     s.rz = rz[c];
     Stop& stop = control.progress[c].stop;

@@ -130,24 +130,6 @@ struct Dot {
   }
 };
 
-// r = b - ax, and |r|^2. Subtracting last keeps a small residual from vanishing into b.
-template <class T>
-struct Residual {
-  static constexpr int sum_count = 1;
-  View<const T> b;
-  View<const T> ax;
-  View<T> r;
-  ExactSum* sums;
-
-  ECHELON_INLINE auto bind(int c) const {
-    return [b = b[c], ax = ax[c], r = r[c]](Offset i, Partial<1>& sum) {
-      const T difference = b[i] - ax[i];
-      r[i] = difference;
-      sum.of[0] = add_square(difference, sum.of[0]);
-    };
-  }
-};
-
 // Rounds the totals of all ranks, and clears this rank's shares for their next use.
 struct RoundSums {
   ExactSum* shares;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "solvers/backend/steps/common.hpp"
-#include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/steps/norms.hpp"
 
 // The steps of GMRES. Basis vector g of column c is column g * columns + c of one View, and the
-// size of each column's basis is known only to the back end.
+// size of each column's basis is known only to the back end. The basis is orthonormal in the
+// weighted inner product, so the method minimises a weighted residual.
 namespace echelon {
 
 struct GmresScalars {
@@ -36,9 +36,11 @@ template <class T>
 struct GmresStart {
   Control control;
   LeastSquares<T> problem;
+  const double* rr;
 
   ECHELON_INLINE void operator()(int c) const {
-    const double residual = control.progress[c].residual;
+    const double residual = std::sqrt(rr[c]);
+    control.progress[c].residual = residual;
     problem.scalars[c] = {0, 1, 1 / residual};
     problem.rhs(c)[0] = convert<Wide<T>>(residual);
   }
@@ -143,8 +145,11 @@ struct GmresRotate {
     rhs[j + 1] = -(sines[j] * rhs[j]);
     rhs[j] = conjugate(cosines[j]) * rhs[j];
     problem.scalars[c] = {j + 1.0, j + 2.0, 1 / below};
-    control.record(c, magnitude(rhs[j + 1]));
-    Stop& stop = control.progress[c].stop;
+    // Within a cycle the plain norm is not known, and is taken to fall as the weighted one does.
+    Progress& now = control.progress[c];
+    const double residual = magnitude(rhs[j + 1]);
+    control.record(c, now.plain * (residual / now.residual), residual);
+    Stop& stop = now.stop;
     if (stop == Stop::running && j + 1 == problem.restart) stop = Stop::end_of_cycle;
     if (stop != Stop::running) control.stepping[c] = 0;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "solvers/backend/steps/common.hpp"
-#include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/steps/norms.hpp"
 
 // The steps of MINRES, in the letters of Paige and Saunders. r1 and r2 are the last two Lanczos
 // vectors before preconditioning and scaling, and w1 and w2 the last two directions. The method's
@@ -104,10 +103,11 @@ struct MinresRotate {
   }
 };
 
-// r = sine^2 r - (phi / gamma) r2, and |r|^2.
+// r = sine^2 r - (phi / gamma) r2, and the squares of its norms.
 template <class T>
 struct MinresResidual {
-  static constexpr int sum_count = 1;
+  static constexpr int sum_count = 2;
+  Weighing weighing;
   const MinresScalars* scalars;
   View<const T> r2;
   View<T> r;
@@ -117,10 +117,10 @@ struct MinresResidual {
     const MinresScalars& s = scalars[c];
     const auto shrink = static_cast<Real<T>>(s.sine * s.sine);
     const auto factor = static_cast<Real<T>>(s.phi / s.gamma);
-    return [shrink, factor, r2 = r2[c], r = r[c]](Offset i, Partial<1>& sum) {
+    return [w = weighing.bind(c), shrink, factor, r2 = r2[c], r = r[c]](Offset i, Partial<2>& sum) {
       const T updated = multiply_add(-factor, r2[i], shrink * r[i]);
       r[i] = updated;
-      sum.of[0] = add_square(updated, sum.of[0]);
+      w.add_squares(i, updated, sum.of);
     };
   }
 };
@@ -129,7 +129,7 @@ struct MinresConclude {
   Control control;
   const double* rr;
 
-  ECHELON_INLINE void operator()(int c) const { control.record_before_update(c, std::sqrt(rr[c])); }
+  ECHELON_INLINE void operator()(int c) const { control.record_before_update(c, rr + 2 * c); }
 };
 
 // The new direction and iterate, and v = y / beta for the next iteration.

@@ -22,21 +22,41 @@ enum class Stop : std::int32_t {
   stagnation = 9,
   // Set on the back end, while `auto` has something stronger to try.
   too_slow = 10,
+  // Set by the driver.
+  below_rounding = 11,
+  ill_conditioned = 12,
+  inconsistent = 13,
 };
 
-// Where one column of a solve stands.
+// How one column's residual r is measured. The plain norm is |plain r|, and the weighted norm is
+// |weighted W r|, where W holds the rows' weights. The two factors keep the squares in range.
+struct Gauge {
+  double plain;
+  double weighted;
+  double plain_share;  // the weighted norm's target over the plain norm's
+
+  // One number that meets the weighted target when both norms meet theirs.
+  ECHELON_INLINE double joined(double plain_norm, double weighted_norm) const {
+    return weighted_norm < plain_share * plain_norm ? plain_share * plain_norm : weighted_norm;
+  }
+};
+
+// Where one column of a solve stands. Residuals are joined norms.
 struct Progress {
   std::int64_t iteration;
   std::int64_t pause_at;
   std::int64_t limit;
+  Gauge gauge;
   double target;
   double residual;        // of the current iterate, as far as the method knows
+  double plain;           // its plain norm
   double saved_residual;  // of the iterate kept as the best
   // Within every `patience` iterations the residual must fall tenfold. 0 turns that off.
   std::int64_t patience;
   std::int64_t mark_iteration;
   double mark_residual;
   Stop stop;
+  std::int32_t continues;  // the method is started where it has just stopped
 };
 
 // The back-end memory through which steps steer a solve. Each array has one entry a column.
@@ -47,7 +67,7 @@ struct Control {
   Progress* progress;
   std::int32_t* stepping;  // the gate of a method's steps
   std::int32_t* saving;    // the gate of the copy that keeps the best iterate
-  double* history;         // a ring of history_length residuals for each column
+  double* history;         // a ring of history_length plain norms for each column
 
   // Ends the column's iteration here.
   ECHELON_INLINE void halt(int c, Stop why) const {
@@ -56,10 +76,11 @@ struct Control {
   }
 
   // Counts an iteration that reaches this residual. Its remaining steps still run.
-  ECHELON_INLINE void record(int c, double residual) const {
+  ECHELON_INLINE void record(int c, double plain, double residual) const {
     Progress& now = progress[c];
     now.residual = residual;
-    history[c * history_length + ++now.iteration % history_length] = residual;
+    now.plain = plain;
+    history[c * history_length + ++now.iteration % history_length] = plain;
     if (!std::isfinite(residual)) {
       now.stop = Stop::not_finite;
     } else if (residual <= now.target) {
@@ -74,13 +95,15 @@ struct Control {
     }
   }
 
-  // The same, for a method that is about to change x. Copying only when the residual turns upwards
-  // keeps the best iterate at almost no cost.
-  ECHELON_INLINE void record_before_update(int c, double residual) const {
+  // The same from the squares of both norms, for a method that is about to change x. Copying only
+  // when the residual turns upwards keeps the best iterate at almost no cost.
+  ECHELON_INLINE void record_before_update(int c, const double* squares) const {
     Progress& now = progress[c];
+    const double plain = std::sqrt(squares[0]);
+    const double residual = now.gauge.joined(plain, std::sqrt(squares[1]));
     saving[c] = now.residual < now.saved_residual && !(residual < now.residual) ? 1 : 0;
     if (saving[c] != 0) now.saved_residual = now.residual;
-    record(c, residual);
+    record(c, plain, residual);
   }
 };
 

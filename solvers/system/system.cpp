@@ -1,0 +1,124 @@
+#include "solvers/system/system.hpp"
+
+#include "solvers/distributed/halo_exchange.hpp"
+
+namespace echelon {
+namespace {
+
+// Rows whose largest entries are within a factor of four count alike.
+constexpr int negligible_spread = 1;
+
+std::vector<Weight> row_weights(std::span<const std::int16_t> exponents, ExponentRange range) {
+  std::vector<Weight> weights(exponents.size(), weight_for(0));
+  if (range.spread() <= negligible_spread) return weights;
+  std::ranges::transform(exponents, weights.begin(),
+                         [range](int exponent) { return weight_for(range.least - exponent); });
+  return weights;
+}
+
+std::vector<Weight> column_weights(const Communicator& comm, const Scales& scales) {
+  if (!scales.has_columns) return {};
+  const auto own = std::span(scales.columns).first(scales.rows.size());
+  const int most = range_of(comm, own).most;
+  std::vector<Weight> weights(own.size());
+  std::ranges::transform(own, weights.begin(), [most](int e) { return weight_for(e - most); });
+  return weights;
+}
+
+}  // namespace
+
+template <class T>
+struct System<T>::PreciseRows {
+  PreciseRows(Device& device, const Csr<Wide<T>>& rows, HaloPlan halo_plan, int column_count)
+      : plan(std::move(halo_plan)),
+        halo(device, plan.exported, plan.ghost_count, column_count),
+        pointers(device, rows.pointers),
+        columns(device, rows.columns),
+        values(device, rows.values) {}
+
+  HaloPlan plan;
+  HaloExchange<T> halo;
+  Readable<Offset> pointers;
+  Readable<LocalIndex> columns;
+  Readable<Wide<T>> values;
+};
+
+template <class T>
+System<T>::System(Device& device, const HostMatrix<T>& matrix, SystemFacts<T> facts,
+                  const SolverOptions& options, int columns, Log& log)
+    : device_(device), columns_(columns), exact_(facts.unrounded) {
+  const Communicator& comm = device.comm();
+  if constexpr (std::is_same_v<T, Wide<T>>) {
+    exact_ = &matrix;
+  } else if (exact_ == nullptr) {
+    comm.agree([&] {
+      widened_ = {matrix.row_layout, matrix.column_layout, {matrix.local}, matrix.ghosts};
+      for (const T value : matrix.local.values) {
+        widened_.local.values.push_back(convert<Wide<T>>(value));
+      }
+    });
+    exact_ = &widened_;
+  }
+  const Scales scales = scales_of(
+      comm, *exact_, options.accuracy ? ColumnScales::by_units : ColumnScales::for_zero_diagonals);
+  const ExponentRange range = range_of(comm, scales.rows);
+  spread_ = range.spread();
+  contrast_ = scales.contrast;
+  host_weights_ = row_weights(scales.rows, range);
+  const std::vector<Weight> plainer =
+      row_weights(scales.largest_entries, range_of(comm, scales.largest_entries));
+  const std::vector<Weight> units = column_weights(comm, scales);
+  const NullVectors<Wide<T>> null =
+      null_vectors(comm, *exact_, scales, options.null_space, facts.null_vectors, log);
+  knows_range_ = null.also_left;
+  comm.agree([&] {
+    weights_ = Buffer<Weight>(device, host_weights_);
+    if (scales.has_largest_entries) plainer_weights_.emplace(device, plainer);
+    units_ = Buffer<Weight>(device, units);
+    if (null.count == 0) return;
+    null_space_ = std::make_unique<NullProjection<T>>(device, matrix.row_layout, null, columns);
+  });
+}
+
+template <class T>
+System<T>::~System() = default;
+
+template <class T>
+std::optional<const Weight*> System<T>::plainer_weights() const {
+  if (!plainer_weights_) return std::nullopt;
+  return plainer_weights_->data();
+}
+
+template <class T>
+Operator<T>& System<T>::operator_from(Operator<T>& product) {
+  // Rounding to single precision leaves a matrix only nearly singular.
+  if (!null_space_ || (knows_range_ && std::is_same_v<T, Wide<T>>)) return product;
+  projected_ = null_space_->after(product);
+  return *projected_;
+}
+
+template <class T>
+void System<T>::precise_residual(View<const Wide<T>> b, View<const T> x, View<T> r, View<T> terms,
+                                 const std::int32_t* gate) {
+  const Csr<Wide<T>>& rows = exact_->local;
+  if (!precise_) {
+    HaloPlan plan = plan_halo(device_.comm(), exact_->column_layout, exact_->ghosts);
+    device_.comm().agree([&] {
+      precise_ = std::make_unique<PreciseRows>(device_, rows, std::move(plan), columns_);
+    });
+  }
+  PreciseRows& a = *precise_;
+  a.halo.begin(x, a.plan.sends, a.plan.receives);
+  a.halo.end();
+  const RowsView<Wide<T>> view{a.pointers.data(), a.columns.data(), a.values.data()};
+  device_.kernels<T>().run(
+      PreciseResidual<T>{view, b, x, a.halo.ghosts(), rows.own_columns, columns_, r, terms},
+      {rows.rows(), 1, columns_, gate, columns_});
+  a.halo.finish();
+}
+
+#define INSTANTIATE(T) template class System<T>;
+ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace echelon
