@@ -135,6 +135,7 @@ class Eliminator {
     while (!waiting_.empty()) {
       const LocalIndex column = waiting_.top().second;
       waiting_.pop();
+      if (!waiting_.empty()) earlier_.prefetch(waiting_.top().second);
       const Cell cell = cells_[column];
       if (magnitude(cell.value) <= too_small) continue;
       std::span<const Entry> pivot_row = earlier_[column];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
@@ -43,6 +44,15 @@ class UpperRows {
   std::span<const Entry> operator[](LocalIndex column) {
     if (rows_[column].count == 0) fetch(globals_[column] / layout_.block_size());
     return {entries_.data() + rows_[column].first, rows_[column].count};
+  }
+
+  // Asks the cache for the start of a row that will soon be needed, if this rank has it.
+  ECHELON_INLINE void prefetch(LocalIndex column) const {
+    constexpr std::size_t per_line = 64 / sizeof(Entry);
+    const Extent row = rows_[column];
+    for (std::size_t k = 0; k < std::min(row.count, 24 * per_line); k += per_line) {
+      __builtin_prefetch(&entries_[row.first + k]);
+    }
   }
 
   // Own rows are added in order, and each block is then closed with the totals up to its end.
