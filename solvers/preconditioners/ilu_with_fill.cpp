@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <limits>
 #include <queue>
 
@@ -12,17 +11,6 @@ namespace {
 
 // In ILUT, a row of U with more entries has the largest first, and later rows may use only those.
 constexpr std::size_t longest_unsorted_row = 1024;
-
-// With no branch.
-template <class T>
-T zero_unless(bool kept, T value) {
-  if constexpr (is_complex<T>) {
-    return {zero_unless(kept, value.re), zero_unless(kept, value.im)};
-  } else {
-    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-    return std::bit_cast<T>(std::bit_cast<Bits>(value) & -Bits{kept});
-  }
-}
 
 // At least the magnitude, and cheaper.
 template <class T>
@@ -167,19 +155,20 @@ class Eliminator {
     }
   }
 
-  // Whether a cell is new, listed or large is hard to predict, so only their rare meeting branches.
-  void subtract(T multiplier, std::span<const Entry> entries) {
+  // Whether a cell is listed is hard to predict, so that picks a bar and takes no branch. Inlined,
+  // this loop would run out of registers.
+  [[gnu::noinline]] void subtract(T multiplier, std::span<const Entry> entries) {
     Cell* const cells = cells_.data();
     const std::uint32_t in_use = in_use_;
-    const double negligible = negligible_;
+    const double bars[] = {negligible_, std::numeric_limits<double>::infinity()};
     for (const Entry& entry : entries) {
       Cell& cell = cells[entry.column];
-      const T value = zero_unless(cell.mark >= in_use, cell.value) - multiplier * entry.value;
-      cell.value = value;
-      cell.mark = std::max(cell.mark, in_use);
-      const bool is_listed = cell.mark != in_use;
-      if (zero_unless(!is_listed, size_bound(value)) <= negligible) continue;
-      if (!is_listed) list(entry.column);
+      if (cell.mark < in_use) [[unlikely]]
+        cell = {T{}, 0, in_use};
+      cell.value = cell.value - multiplier * entry.value;
+      if (size_bound(cell.value) <= bars[cell.mark % 2]) [[likely]]
+        continue;
+      if (cell.mark == in_use) list(entry.column);
     }
   }
 
@@ -247,8 +236,8 @@ class Eliminator {
 
   // The row in hand.
   LocalIndex row_ = 0;
-  std::uint32_t in_use_ = 0;
-  double negligible_ = 0;  // entries up to this size are dropped
+  std::uint32_t in_use_ = 0;  // even
+  double negligible_ = 0;     // entries up to this size are dropped
   std::vector<Cell> cells_;
   std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> waiting_;
   std::vector<Entry> left_;
