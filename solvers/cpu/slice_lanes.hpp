@@ -20,6 +20,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 class SliceLanes {
  public:
+  // GCC would compile a default one without the target's options, which NEON's vectors need.
+  HWY_INLINE SliceLanes() {}
+
   static HWY_INLINE SliceLanes zeros() {
     return make([](int /*lane*/) HWY_ATTR { return hn::Zero(Tag()); });
   }
