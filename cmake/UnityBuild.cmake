@@ -25,5 +25,5 @@ if(CMAKE_UNITY_BUILD)
   # GCC takes an included source for a header, where a file-local base or member would be a fault.
   target_compile_options(echelon_settings INTERFACE
                          $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-  cmake_language(DEFER CALL echelon_group_sources_by_folder ${PROJECT_SOURCE_DIR})
+  cmake_language(DEFER CALL echelon_group_sources_by_folder ${CMAKE_CURRENT_SOURCE_DIR})
 endif()

@@ -44,7 +44,8 @@ std::string mpi_library_name() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   MPI_Get_library_version(text.data(), &length);
-  const std::string description = terminated(text);
+  std::string description = terminated(text);
+  std::ranges::replace(description, '\t', ' ');  // MPICH has one before its version
   return description.substr(0, description.find_first_of(",\n"));
 }
 

@@ -19,6 +19,9 @@ add_library(echelon_test_problems STATIC support/eigen_answers.cpp support/probl
 target_link_libraries(echelon_test_problems PUBLIC echelon_solvers PRIVATE Eigen3::Eigen)
 target_compile_options(echelon_test_problems PRIVATE ${test_optimisation})
 
+add_library(yield_when_idle MODULE support/yield_when_idle.cpp)
+target_link_libraries(yield_when_idle PRIVATE echelon_settings ${CMAKE_DL_LIBS})
+
 add_custom_target(unit_tests)
 
 # A GoogleTest program, run once on each of the rank counts.
@@ -47,6 +50,8 @@ add_subdirectory(app)
 add_subdirectory(emulated_gpu)
 
 add_subdirectory(faults)
+
+add_subdirectory(arm)
 
 add_subdirectory(end_to_end)
 

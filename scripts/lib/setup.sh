@@ -7,6 +7,12 @@ build_dir=$root/build
 # Some commands fail without a word.
 trap 'echo "error: ${BASH_SOURCE[0]##*/} stopped at line $LINENO: $BASH_COMMAND" >&2' ERR
 
+# packages_in GROUP...: prints the packages of those groups in scripts/lib/packages.txt.
+packages_in() {
+  awk -v groups=" $* " '!/^#/ && NF && index(groups, " " $1 " ") { print $2 }' \
+    "$root/scripts/lib/packages.txt"
+}
+
 # install_packages GROUP...: installs those groups of scripts/lib/packages.txt that are missing.
 install_packages() {
   if [[ -n ${ECHELON_NO_INSTALL:-} ]]; then return; fi
@@ -14,13 +20,12 @@ install_packages() {
     echo "note: no apt-get here, so nothing is installed; docs/building.md lists what is needed"
     return
   fi
-  local group package missing=()
-  while read -r group package; do
-    [[ " $* " == *" $group "* ]] || continue
+  local package missing=()
+  while read -r package; do
     if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
       missing+=("$package")
     fi
-  done < <(grep -v '^#\|^$' "$root/scripts/lib/packages.txt")
+  done < <(packages_in "$@")
   if ((${#missing[@]} == 0)); then return; fi
 
   local as_root=()
