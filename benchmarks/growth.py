@@ -138,7 +138,10 @@ JOBS = [
 
 
 def echelon_in(folder: Path, echelon: str, *arguments: str) -> str:
-    done = subprocess.run([echelon, *arguments], cwd=folder, capture_output=True, text=True)
+    # Other jobs on the machine could remove a session folder that Open MPI shares with them.
+    env = {**os.environ, "OMPI_MCA_orte_tmpdir_base": str(folder)}
+    command = [echelon, *arguments]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode != 0:
         sys.exit(done.stderr)
     return done.stdout
