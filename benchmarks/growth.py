@@ -87,15 +87,6 @@ def hub_graph(graph: Callable[[int], Any], folder: Path, nodes: int) -> Json:
     return solving(folder, with_constraints(graph(nodes)), solver=ILUT)
 
 
-def dense_constraints(folder: Path, rows: int) -> Json:
-    """Ten constraints on all unknowns, which outweigh the diagonal, so the matching has work."""
-    random = np.random.default_rng(3)
-    diagonal = scipy.sparse.diags(random.uniform(1, 2, rows))
-    constraints = scipy.sparse.csr_matrix(10 ** random.uniform(0, 3, (10, rows)))
-    matrix = scipy.sparse.bmat([[diagonal, constraints.T], [constraints, None]])
-    return solving(folder, matrix, solver=ILUT)
-
-
 def many_columns(folder: Path, columns: int) -> Json:
     matrix = with_constraints(fifty_hubs(1819))  # 2,000 rows, for which `auto` takes FGMRES
     return solving(folder, matrix, rhs={"random": 1, "columns": columns})
@@ -132,7 +123,6 @@ JOBS = [
     Job("tiny steps without", tiny_steps, 300, "steps"),
     Job("`ilut` with `amd`, 50 hubs", partial(hub_graph, fifty_hubs), 20_000, "nodes"),
     Job("`ilut` with `amd`, scale-free graph", partial(hub_graph, scale_free), 20_000, "nodes"),
-    Job("`ilut` with `matching`, dense constraints", dense_constraints, 5_000, "rows"),
     Job("`auto`'s GMRES basis, 2,000 rows", many_columns, 400, "columns", judged_by_memory=True),
 ]
 
