@@ -4,7 +4,7 @@ extern "C" {
 #include <lzf.h>
 }
 
-#include <cstdlib>
+#include <charconv>
 #include <string>
 #include <system_error>
 
@@ -48,7 +48,8 @@ void fail(std::string_view action) {
   // The library keeps the error number only in its text.
   constexpr std::string_view marker = ", errno = ";
   if (const std::size_t place = cause.rfind(marker); place != std::string::npos) {
-    const int number = std::atoi(cause.c_str() + place + marker.size());
+    int number = 0;
+    std::from_chars(cause.data() + place + marker.size(), cause.data() + cause.size(), number);
     throw FailedSystemCall(
         exit_code_for(number),
         fmt::format("cannot {}: {}\n  see that every rank can read it, and try again", action,

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -23,7 +24,12 @@ inline std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-inline int number_in(const char* name) { return std::atoi(std::string(variable(name)).c_str()); }
+inline int number_in(const char* name) {
+  const std::string_view text = variable(name);
+  int number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
 
 inline bool planned(std::string_view fault) {
   const std::string_view rank = variable("ECHELON_FAULT_RANK");
