@@ -195,8 +195,7 @@ bool Checkpoints::steps_are_worth_saving() const {
 void Checkpoints::save_finished_steps() {
   if (finished_.size() <= steps_written_) return;
   header_.steps.resize(finished_.size());
-  start_saving({}, {}, false);
-  finish_saving();
+  save({}, {}, false);
 }
 
 Error Checkpoints::stop(const Error& unsaved) {
@@ -218,6 +217,14 @@ void Checkpoints::start_saving(SolveMark mark, SolveState state, bool complex) {
   if (options_.wait) finish_saving();
 }
 
+bool Checkpoints::save(SolveMark mark, SolveState state, bool complex) {
+  finish_saving();
+  const std::int64_t written = report_.written;
+  start_saving(mark, std::move(state), complex);
+  finish_saving();
+  return report_.written > written;
+}
+
 void Checkpoints::advance() {
   if (saving()) attempt([this] { writer_->advance(); });
 }
@@ -229,23 +236,19 @@ void Checkpoints::finish_saving() {
 Error Checkpoints::save_and_stop(StopCause cause, std::string_view when, SolveMark mark,
                                  SolveState state, bool complex) {
   finish_saving();
-  const std::string stopped = fmt::format("stopped {} {}", reason_for(cause), when);
   try {
     begin_write(mark, std::move(state), complex);
     writer_->finish();
   } catch (const Error& error) {
     if (!error.shared()) throw;
     return {ExitCode::machine,
-            fmt::format("{}, but the checkpoint failed: {}\n  earlier checkpoints are unchanged",
-                        stopped, error.what()),
+            fmt::format(
+                "stopped {} {}, but the checkpoint failed: {}\n  earlier checkpoints are unchanged",
+                reason_for(cause), when, error.what()),
             true};
   }
   note_written();
-  return {ExitCode::stopped,
-          fmt::format("{}, and saved {}\n  run the same command again to go on{}", stopped,
-                      being_written_.string(),
-                      options_.restart == Restart::never ? ", without `restart: never`" : ""),
-          true};
+  return interruptions_.saved(cause, when);
 }
 
 void Checkpoints::begin_write(SolveMark mark, SolveState state, bool complex) {

@@ -50,7 +50,8 @@ class Checkpoints {
   // Of `stop_after`, for this launch.
   std::optional<std::int64_t>& iterations_left() { return iterations_left_; }
 
-  // These three turn a failed write into a warning.
+  // These four turn a failed write into a warning. The first waits, and tells whether it succeeded.
+  bool save(SolveMark mark, SolveState state, bool complex);
   void start_saving(SolveMark mark, SolveState state, bool complex);
   void advance();
   void finish_saving();

@@ -7,10 +7,14 @@
 namespace echelon {
 namespace {
 
-Error stop_error(StopCause cause, std::string_view when, std::string_view advice) {
-  return {ExitCode::stopped,
-          fmt::format("stopped {} {}, and nothing was saved{}", reason_for(cause), when, advice),
-          true};
+Error stop_error(StopCause cause, std::string_view circumstances) {
+  return {ExitCode::stopped, fmt::format("stopped {} {}", reason_for(cause), circumstances), true};
+}
+
+std::string how_to_go_on(const Case& settings) {
+  const bool afresh = settings.checkpoint && settings.checkpoint->restart == Restart::never;
+  return fmt::format("run the same command again to go on{}",
+                     afresh ? ", without `restart: never`" : "");
 }
 
 }  // namespace
@@ -42,14 +46,18 @@ void Interruptions::check(std::string_view when) const {
 
 void Interruptions::allow_abrupt_end(std::string_view when, double seconds_at_stake) {
   watchdog_.arm(Watchdog::Patience(std::min(seconds_at_stake, since_checkpoint_.elapsed())),
-                [&] { take_snapshot(when); });
+                [&] { take_snapshot(as_unsaved(when)); });
+}
+
+void Interruptions::allow_abrupt_end_as_saved(std::string_view when) {
+  watchdog_.arm({}, [&] { take_snapshot(as_saved(when)); });
 }
 
 // Only a report's last step changes, so those that the snapshot has before it are not copied again.
-void Interruptions::take_snapshot(std::string_view when) {
+void Interruptions::take_snapshot(std::string circumstances) {
   std::vector<StepReport> copies = std::move(snapshot_.report.steps);
   std::vector<StepReport> steps = std::exchange(report_.steps, {});
-  snapshot_ = {report_, std::string(when), advice()};
+  snapshot_ = {report_, std::move(circumstances)};
   report_.steps = std::move(steps);
   if (!copies.empty()) copies.pop_back();
   copies.insert(copies.end(), report_.steps.begin() + std::ssize(copies), report_.steps.end());
@@ -58,7 +66,7 @@ void Interruptions::take_snapshot(std::string_view when) {
 
 void Interruptions::say_last_words(StopCause cause) {
   Report& report = snapshot_.report;
-  print_error(report.failure.emplace(stop_error(cause, snapshot_.when, snapshot_.advice)));
+  print_error(report.failure.emplace(stop_error(cause, snapshot_.circumstances)));
   try {
     write_whole_file(claim_.report_file(), to_json(report));
   } catch (const Error& error) {
@@ -73,14 +81,26 @@ void Interruptions::forbid_abrupt_end() {
 }
 
 Error Interruptions::unsaved(StopCause cause, std::string_view when) const {
-  return stop_error(cause, when, advice());
+  return stop_error(cause, as_unsaved(when));
 }
 
-std::string Interruptions::advice() const {
-  if (!settings_.checkpoint) return "\n  to keep the work next time, add `checkpoint` to the case";
-  if (checkpoint_.empty()) return "\n  run the same command again, with time to reach the solve";
-  return fmt::format(" since {}\n  run the same command again to go on from there",
-                     checkpoint_.string());
+Error Interruptions::saved(StopCause cause, std::string_view when) const {
+  return stop_error(cause, as_saved(when));
+}
+
+std::string Interruptions::as_unsaved(std::string_view when) const {
+  const std::string text = fmt::format("{}, and nothing was saved", when);
+  if (!settings_.checkpoint) {
+    return text + "\n  to keep the work next time, add `checkpoint` to the case";
+  }
+  if (checkpoint_.empty()) {
+    return text + "\n  run the same command again, with time to reach the solve";
+  }
+  return fmt::format("{} since {}\n  {}", text, checkpoint_.string(), how_to_go_on(settings_));
+}
+
+std::string Interruptions::as_saved(std::string_view when) const {
+  return fmt::format("{}, and saved {}\n  {}", when, checkpoint_.string(), how_to_go_on(settings_));
 }
 
 }  // namespace echelon

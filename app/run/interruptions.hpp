@@ -10,7 +10,7 @@
 
 namespace echelon {
 
-// How a run ends when it is asked to stop where it has nothing new to save.
+// How a run ends when it is asked to stop.
 class Interruptions {
  public:
   // The case, the claim and the report must outlive this. Collective.
@@ -26,22 +26,26 @@ class Interruptions {
   // From here on a request ends the job after a second, even if no check comes. If that would lose
   // some seconds of work that the next check could save, it waits as long as they took.
   void allow_abrupt_end(std::string_view when, double seconds_at_stake = 0);
+  // The same where the latest checkpoint has all that could be saved.
+  void allow_abrupt_end_as_saved(std::string_view when);
   // Collective.
   void forbid_abrupt_end();
 
   // The error that ends such a run. `when` is such as "during set-up".
   Error unsaved(StopCause cause, std::string_view when) const;
+  // The same for a run that has just saved.
+  Error saved(StopCause cause, std::string_view when) const;
 
  private:
   // What the watchdog's thread may read.
   struct Snapshot {
     Report report;
-    std::string when;
-    std::string advice;
+    std::string circumstances;
   };
 
-  std::string advice() const;
-  void take_snapshot(std::string_view when);
+  std::string as_unsaved(std::string_view when) const;
+  std::string as_saved(std::string_view when) const;
+  void take_snapshot(std::string circumstances);
   void say_last_words(StopCause cause);
 
   const Communicator& comm_;

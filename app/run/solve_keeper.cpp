@@ -26,6 +26,11 @@ void SolveKeeper::start_repeat(std::int64_t repeat) {
   if (repeat == start_.repeat) return;
   mark_ = {repeat, 0};
   saved_iteration_ = 0;
+  if (!has_set_up_) return;
+  // The first stage is set up again, before any work of this repeat.
+  run_.interruptions.allow_abrupt_end("during set-up");
+  guarded_ = false;
+  pacer_.start_over();
 }
 
 SolveObserver::Wish SolveKeeper::look(const SolvePosition& position,
@@ -41,19 +46,48 @@ SolveObserver::Wish SolveKeeper::look(const SolvePosition& position,
     cause = run_.interruptions.requests().agree();
     if (checkpoints_ != nullptr) timed([this] { checkpoints_->advance(); });
   }
-  if (checkpoints_ != nullptr && checkpoints_->iterations_left().value_or(1) <= 0) {
-    cause = std::max(cause, StopCause::iterations);
-  }
+  cause = with_iteration_limit(cause);
   if (cause != StopCause::none) {
     stop(cause, state);
     return Wish::stop;
   }
   if (checkpoint_is_due()) {
     timed([&] { checkpoints_->start_saving(mark_, state(), complex_); });
-    saved_iteration_ = mark_.iteration;
-    saved_seconds_ = pacer_.seconds();
+    note_saved();
   }
   return Wish::go_on;
+}
+
+SolveObserver::Wish SolveKeeper::before_setup(const SolvePosition& position,
+                                              const std::function<SolveState()>& state) {
+  reach(position.iteration);
+  const bool has_news = checkpoints_ != nullptr && (mark_ != start_ || has_set_up_);
+  has_set_up_ = true;
+  if (has_news) run_.interruptions.forbid_abrupt_end();
+  if (const StopCause cause = with_iteration_limit(run_.interruptions.requests().agree());
+      cause != StopCause::none) {
+    stop(cause, state);
+    return Wish::stop;
+  }
+  bool saved = false;
+  if (has_news) {
+    timed([&] { saved = checkpoints_->save(mark_, state(), complex_); });
+    note_saved();
+  }
+  const std::string when = fmt::format("during a set-up at iteration {}", mark_.iteration);
+  if (saved) {
+    run_.interruptions.allow_abrupt_end_as_saved(when);
+  } else {
+    run_.interruptions.allow_abrupt_end(when);
+  }
+  guarded_ = false;
+  return Wish::go_on;
+}
+
+// The new stage's iterations may take far longer than those that set the pace.
+void SolveKeeper::after_setup() {
+  pacer_.start_over();
+  if (checkpoints_ == nullptr) run_.interruptions.allow_abrupt_end("during the operation");
 }
 
 std::int64_t SolveKeeper::next_look(std::int64_t iteration) const {
@@ -73,6 +107,16 @@ void SolveKeeper::reach(std::int64_t iteration) {
     if (auto& left = checkpoints_->iterations_left()) *left -= iteration - mark_.iteration;
   }
   mark_.iteration = iteration;
+}
+
+StopCause SolveKeeper::with_iteration_limit(StopCause cause) const {
+  const bool reached = checkpoints_ != nullptr && checkpoints_->iterations_left().value_or(1) <= 0;
+  return reached ? std::max(cause, StopCause::iterations) : cause;
+}
+
+void SolveKeeper::note_saved() {
+  saved_iteration_ = mark_.iteration;
+  saved_seconds_ = pacer_.seconds();
 }
 
 std::optional<std::int64_t> SolveKeeper::next_periodic(std::int64_t after) const {

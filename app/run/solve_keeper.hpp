@@ -16,6 +16,10 @@ class SolveKeeper final : public SolveObserver {
 
   void start_repeat(std::int64_t repeat);
   Wish look(const SolvePosition& position, const std::function<SolveState()>& state) override;
+  // A set-up has no looks, so the solve is saved first, and a request then ends the job abruptly.
+  Wish before_setup(const SolvePosition& position,
+                    const std::function<SolveState()>& state) override;
+  void after_setup() override;
   std::int64_t next_look(std::int64_t iteration) const override;
   // Waits for a checkpoint under way.
   void end_repeat(const SolveOutcome& outcome);
@@ -27,6 +31,8 @@ class SolveKeeper final : public SolveObserver {
 
  private:
   void reach(std::int64_t iteration);
+  StopCause with_iteration_limit(StopCause cause) const;
+  void note_saved();
   std::optional<std::int64_t> next_periodic(std::int64_t after) const;
   bool checkpoint_is_due() const;
   void stop(StopCause cause, const std::function<SolveState()>& state);
@@ -39,7 +45,8 @@ class SolveKeeper final : public SolveObserver {
   SolveMark start_;
   SolveMark mark_;
   Pacer pacer_;
-  bool guarded_ = false;
+  bool guarded_ = false;     // against an abrupt end, until the next set-up
+  bool has_set_up_ = false;  // in mid-solve
   std::int64_t saved_iteration_;
   double saved_seconds_ = 0;  // on the pacer's clock
   double stall_ = 0;

@@ -4,6 +4,7 @@ import time
 from signal import SIGTERM, SIGUSR1, SIGUSR2
 
 import pytest
+import scipy.sparse
 from jobs import (
     ENDLESS,
     PLAIN,
@@ -15,6 +16,7 @@ from jobs import (
     stopped,
     wait_until,
 )
+from support import write_matrix
 
 RARELY = {**ENDLESS, "checkpoint": {"directory": "saved", "every": "1h"}}
 
@@ -115,6 +117,35 @@ def test_a_stop_saves_all_of_many_short_steps(echelon, tmp_path):
         stopped(job.end(), "SIGTERM")
     run = echelon("run", "case.yaml", "--set", "steps.60.repeat=1").ok()
     assert sum("skipped" in step for step in run.report["steps"]) == 60
+
+
+def helmholtz(folder, side):
+    """It looks definite, so `auto` starts with CG, and soon needs a factorisation with fill."""
+    line = scipy.sparse.diags([-1, 2, -1], [-1, 0, 1], (side, side))
+    cube = scipy.sparse.kronsum(scipy.sparse.kronsum(line, line), line)
+    matrix = write_matrix(folder / "a.h5", cube - 1.3 * scipy.sparse.identity(side**3))
+    return {"matrix": matrix, "operation": "solve", "rhs": "ones", "checkpoint": True}
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_signal_ends_a_set_up_in_mid_solve(tmp_path, ranks):
+    with Job(tmp_path, helmholtz(tmp_path, 60), ranks) as job:
+        job.wait_for_line("auto gives up")
+        job.signal(SIGTERM, rank=0)
+        run = stopped(job.end(), "SIGTERM during a set-up at iteration", ", and saved")
+    assert [run.report["checkpoint"]["latest"]] == list(
+        map(str, checkpoints(tmp_path / "case.checkpoints"))
+    )
+
+
+def test_the_checkpoint_before_such_a_set_up_goes_on_to_the_same_bits(echelon, tmp_path):
+    case = helmholtz(tmp_path, 8)
+    expected = outcome(echelon.run({**case, "checkpoint": False}))
+    first = echelon.run(case, ranks=2)
+    assert (outcome(first), first.report["checkpoint"]["written"]) == (expected, 1)
+    again = echelon.run(case, ranks=3)
+    assert outcome(again) == expected
+    assert f"at iteration {again.step['resumed_from']}," in first.stdout.split("auto gives up")[1]
 
 
 def test_a_signal_ends_a_long_validation(tmp_path):
