@@ -45,6 +45,9 @@ AnyMatrix read_matrix(const Communicator& comm, const FileObject& source, Log& l
 AnyVectors read_vectors(const Communicator& comm, const FileObject& source, Log& log,
                         std::string* how = nullptr);
 
+// Refuses what those two would from the file's first bytes alone. Collective.
+void check_format(const Communicator& comm, const FileObject& source);
+
 using FileContent = std::variant<AnyMatrix, AnyVectors>;
 
 // Whichever the file holds; its matrix, if it holds both. Collective.

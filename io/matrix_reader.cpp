@@ -107,6 +107,17 @@ AnyVectors read_vectors(const Communicator& comm, const FileObject& source, Log&
   return content_as<AnyVectors>(read(comm, source, Wanted::vectors, log), how);
 }
 
+void check_format(const Communicator& comm, const FileObject& source) {
+  try {
+    comm.agree([&] {
+      if (!comm.is_root()) return;
+      check_options(source, *formats[recognise({source.file, ByteStream(source.file).head()})]);
+    });
+  } catch (const Error& error) {
+    throw error.at(source.file.string());
+  }
+}
+
 FileContent read_content(const Communicator& comm, const FileObject& source, Log& log) {
   return read(comm, source, Wanted::either, log).content;
 }

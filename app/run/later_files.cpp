@@ -5,7 +5,6 @@
 
 #include "app/run/sequence.hpp"
 #include "io/case/case_file.hpp"
-#include "io/descriptor.hpp"
 #include "io/survey.hpp"
 
 namespace echelon {
@@ -13,16 +12,16 @@ namespace {
 
 constexpr std::uintmax_t most_bytes_read_twice = std::uintmax_t{4} << 20U;
 
-// A file that cannot be opened is not, and the reader says why.
-bool is_large_and_opens(const std::filesystem::path& file) {
+bool is_large_file(const std::filesystem::path& file) {
   std::error_code error;
   const std::uintmax_t bytes = std::filesystem::file_size(file, error);
-  return !error && bytes > most_bytes_read_twice && Descriptor(file, O_RDONLY).is_open();
+  return !error && bytes > most_bytes_read_twice;
 }
 
 void check_later_file(const Communicator& comm, const InputFile& input) {
   Log silent;  // the step gives the notes
-  if (comm.any(comm.is_root() && is_large_and_opens(input.object.file))) {
+  if (comm.any(comm.is_root() && is_large_file(input.object.file))) {
+    check_format(comm, input.object);
     survey_file(comm, input.object, input.is_matrix ? Wanted::matrix : Wanted::vectors,
                 std::numeric_limits<Offset>::max(), silent);
   } else if (input.is_matrix) {

@@ -6,7 +6,8 @@
 namespace echelon {
 
 // Refuses now what the steps after the first would refuse of their files, hours later. A small file
-// is read whole. A large one must open and, if it is HDF5, hold what the step names. Collective.
+// is read whole. A large one must be of a known format and, if it is HDF5, hold what the step
+// names. Collective.
 void check_later_files(const Communicator& comm, const Case& settings);
 
 }  // namespace echelon

@@ -89,12 +89,14 @@ def test_a_report_never_replaces_a_result(echelon, good):
         ({"matrix": "short.mtx"}, "short.mtx"),
         ({"matrix": {"file": "t.h5", "path": "/wrong"}}, "/wrong"),
         ({"vector": {"file": "large.h5", "path": "/wrong"}}, "/wrong"),
+        ({"matrix": "large.bin"}, "unknown format"),
     ],
     ids=str,
 )
 def test_every_steps_files_are_checked_first(echelon, tmp_path, good, later, phrase):
     write_matrix(tmp_path / "t.h5", T)
     write_vectors(tmp_path / "large.h5", np.ones(600_000))
+    (tmp_path / "large.bin").write_bytes(bytes(range(1, 256)) * 20_000)
     banner = "%%MatrixMarket matrix coordinate real general\n"
     (tmp_path / "short.mtx").write_text(banner + "3 3 2\n1 1 4\n")
     run = echelon.run({**PRODUCT, "steps": [{"name": "first"}, later]}, ranks=2)
