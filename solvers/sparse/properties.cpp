@@ -22,9 +22,12 @@ bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix) {
       const GlobalIndex j = matrix.global_column(local.columns[k]);
       const T value = i < j ? conjugate(local.values[k]) : local.values[k];
       if (value == T{} || (i == j && imaginary_part(value) == 0)) continue;
-      std::uint64_t hash = random_bits(std::max(i, j), std::min(i, j)) ^ bits(real_part(value));
+      const std::uint64_t place =
+          std::max(i, j) * 0x9e3779b97f4a7c15U + std::min(i, j) * 0xd1b54a32d192ed03U;
+      std::uint64_t hash = place ^ bits(real_part(value));
       if constexpr (is_complex<T>) hash = scramble(hash) ^ bits(value.im);
-      sum += i < j ? -scramble(hash) : scramble(hash);
+      hash = scramble(hash);
+      sum += i < j ? -hash : hash;
     }
   });
   return comm.sum(sum) == 0;

@@ -11,13 +11,16 @@ constexpr int lane_count = 32;
 // A row of a product with more entries than this is summed in lanes.
 constexpr LocalIndex longest_chained_row = 128;
 
-// The fixed tree over the lanes: lane l takes lane l + 16, then l + 8, and so on.
-template <class T>
+// The fixed tree over the lanes: lane l takes lane l + 16, then l + 8, and so on. Constant
+// distances let the compiler keep it in registers.
+template <int distance = lane_count / 2, class T>
 ECHELON_INLINE T fold_lanes(T (&lanes)[lane_count]) {
-  for (int distance = lane_count / 2; distance > 0; distance /= 2) {
-    for (int l = 0; l < distance; ++l) lanes[l] = lanes[l] + lanes[l + distance];
+  for (int l = 0; l < distance; ++l) lanes[l] = lanes[l] + lanes[l + distance];
+  if constexpr (distance > 1) {
+    return fold_lanes<distance / 2>(lanes);
+  } else {
+    return lanes[0];
   }
-  return lanes[0];
 }
 
 // A row of a product, from +0 in ascending global column order. x(k) is entry k's operand.

@@ -33,7 +33,7 @@ bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<
   Flags tied(a.own_columns + plan.ghost_count, 0);
   const auto reaches_tied = [&](LocalIndex row) {
     for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
-      if (tied[a.columns[k]] != 0 && a.values[k] != W{}) return true;
+      if (tied[a.columns[k]] != 0 && (!scales.stores_zeros || a.values[k] != W{})) return true;
     }
     return false;
   };

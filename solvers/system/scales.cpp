@@ -29,17 +29,20 @@ RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
   RowSurvey survey;
   scales.rows.resize(a.rows());
   scales.has_diagonal.resize(a.rows());
+  std::uint64_t least_bits = 1;
   for (LocalIndex row = 0; row < a.rows(); ++row) {
-    double diagonal = 0;
-    double others = 0;
+    // Sizes are ordered as their bits are, and integers need no branch.
+    std::uint64_t diagonal_bits = 0;
+    std::uint64_t other_bits = 0;
     for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
-      const double size = sum_of_parts(a.values[k]);
-      if (a.columns[k] == row) {
-        diagonal = size;
-      } else {
-        others = std::max(others, size);
-      }
+      const auto bits = std::bit_cast<std::uint64_t>(sum_of_parts(a.values[k]));
+      const std::uint64_t on_diagonal = a.columns[k] == row ? ~std::uint64_t{0} : 0;
+      diagonal_bits |= bits & on_diagonal;
+      other_bits = std::max(other_bits, bits & ~on_diagonal);
+      least_bits = std::min(least_bits, bits);
     }
+    const auto diagonal = std::bit_cast<double>(diagonal_bits);
+    const auto others = std::bit_cast<double>(other_bits);
     const double largest = std::max(diagonal, others);
     const int exponent = exponent_of(largest);
     scales.rows[row] = largest > 0 ? static_cast<std::int16_t>(exponent) : no_entry;
@@ -50,6 +53,7 @@ RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
     survey.least_coupled = std::min(survey.least_coupled, exponent);
     survey.most_coupled = std::max(survey.most_coupled, exponent);
   }
+  scales.stores_zeros = least_bits == 0;
   return survey;
 }
 

@@ -19,6 +19,7 @@ struct Scales {
   std::vector<std::int16_t> largest_entries;
   bool has_largest_entries = false;
   std::vector<std::uint8_t> has_diagonal;
+  bool stores_zeros = false;  // on this rank
   // The exponent of the ratio of the largest row to the smallest, without rows that only fix one
   // unknown. A region that is this much stiffer than its surroundings has a slow mode.
   int contrast = 0;
