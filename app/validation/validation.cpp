@@ -86,22 +86,31 @@ std::string test_left_out(const Communicator& comm, const Claim& claim, const Ho
 // Two answers of a singular system may differ, and Eigen's has errors of its own.
 void weigh_eigens_answer(const Claim& claim, const DirectComparison& direct, Validation& notes) {
   constexpr double most_uncertainty = 1e-3;
+  constexpr double least_difference = 1e-11;
   if (!claim.estimated_error || claim.singular || !direct.difference || !notes.passed) return;
-  const double allowed =
-      std::max(10 * *claim.estimated_error, 2 * claim.step.solver.accuracy.value_or(0));
-  if (*direct.difference <= allowed) return;
+  const double difference = *direct.difference;
+  const double accuracy = claim.step.solver.accuracy.value_or(0);
+  const bool certain = direct.uncertainty <= most_uncertainty;
+  const double explained =
+      10 * (*claim.estimated_error + (certain ? direct.uncertainty : accuracy));
+  if (difference <= std::max(explained, least_difference)) return;
   const std::string gap =
       fmt::format("the result is {:.1e} from Eigen's answer, but its estimated error is {:.1e}",
-                  *direct.difference, *claim.estimated_error);
-  if (direct.uncertainty > most_uncertainty) {
+                  difference, *claim.estimated_error);
+  if (!certain) {
     notes.warning =
         gap + ": the matrix is singular or nearly so, and this may be one answer of many";
-  } else if (*direct.difference > allowed + 10 * direct.uncertainty) {
+  } else if (difference <= 2 * accuracy) {
+    notes.warning = gap + ": it is still about as accurate as was asked";
+  } else {
     notes.passed = false;
     notes.message = fmt::format(
         "validation failed: {}\n  a slow mode hides from this solver: choose a stronger "
-        "`solver.preconditioner`, or add a `solver.rtol` of 1e-14 beside `solver.accuracy`",
-        gap);
+        "`solver.preconditioner`, or {}",
+        gap,
+        claim.precision == Precision::binary32
+            ? "`precision: double`"
+            : "add a `solver.rtol` of 1e-14 beside `solver.accuracy`");
   }
 }
 

@@ -29,6 +29,7 @@ void for_each_stored(Record& column, Visit visit) {
   visit("null_weighted", column.standing.null_part.weighted);
   visit("floor_plain", column.standing.floor.plain);
   visit("floor_weighted", column.standing.floor.weighted);
+  visit("whole_plain", column.standing.whole_plain);
   visit("rows_pass", column.standing.rows_pass);
   visit("idle_rounds", column.idle_rounds);
   visit("least_change", column.least_change);

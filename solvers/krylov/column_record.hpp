@@ -18,10 +18,11 @@ struct Norms {
 
 // The residual of a column's answer, in extended precision.
 struct Standing {
-  Norms residual;         // without its part in the null space
-  Norms null_part;        // that part
-  Norms floor;            // rounding the exact answer could leave this much
-  bool rows_pass = true;  // with the System's plainer weights
+  Norms residual;          // without its part in the null space
+  Norms null_part;         // that part
+  Norms floor;             // rounding the exact answer could leave this much
+  double whole_plain = 0;  // the plain norm of both together
+  bool rows_pass = true;   // with the System's plainer weights
 };
 
 // What the host knows of one column of a solve. A solve goes in rounds: each runs the method on the
@@ -49,7 +50,7 @@ struct ColumnRecord {
   // How much corrections changed the answer: the least under this method, and the last that did.
   double least_change = unknown_size;
   double last_change = 0;
-  // The most that a correction has changed the answer for each unit of weighted residual.
+  // The largest error that is known to hide in each unit of weighted residual.
   double amplification = 0;
   double estimate = unknown_size;
 

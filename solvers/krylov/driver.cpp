@@ -10,6 +10,10 @@ namespace {
 
 bool any_open(const Gate& gate) { return std::ranges::count(gate, 1) > 0; }
 
+double change_of(const Peaks& peaks) {
+  return peaks.d == 0 ? 0 : std::max(peaks.d / peaks.x, peaks.scaled_d / peaks.scaled_x);
+}
+
 bool any_saved(const StateNumbers& numbers, const std::string& name) {
   const auto found = numbers.find(name);
   return found != numbers.end() &&
@@ -66,19 +70,13 @@ void Driver<T>::load(RightHandSides<T> b) {
 
 template <class T>
 void Driver<T>::begin(const HostVectors<T>* guess) {
+  for (ColumnRecord& column : columns_) {
+    if (has_nothing_to_solve(column, rules())) continue;
+    aim(column, rules());
+    if (is_inconsistent(column, rules())) column.progress.stop = Stop::inconsistent;
+  }
   refinement_.set_guess(guess, columns_);
   from_zero_ = guess == nullptr;
-  for (ColumnRecord& column : columns_) {
-    if (column.b.plain > 0) {
-      aim(column, rules());
-      if (is_inconsistent(column, rules())) column.progress.stop = Stop::inconsistent;
-      continue;
-    }
-    column.finished = true;
-    column.progress.stop = Stop::converged;
-    column.history.assign(1, 0);
-    if (ladder_.options().accuracy) column.estimate = 0;
-  }
   upload_progress();
 }
 
@@ -223,12 +221,13 @@ void Driver<T>::fall_back(const Gate& gate, std::vector<Norms>& residuals) {
 
 template <class T>
 void Driver<T>::end_rounds(const Gate& gate, const std::vector<Norms>& residuals) {
-  const std::vector<double> changes = refinement_.fold(gate);
+  const std::vector<Peaks> peaks = refinement_.fold(gate);
   const std::vector<Standing> standings = refinement_.restate(gate, columns_);
   Gate going_on(w_.columns, 0);
   for (int c = 0; c < w_.columns; ++c) {
     if (gate[c] == 0) continue;
-    judge_round(columns_[c], {residuals[c], changes[c], standings[c]}, rules());
+    judge_round(columns_[c], {residuals[c], change_of(peaks[c]), peaks[c].x, standings[c]},
+                rules());
     if (columns_[c].finished) continue;
     going_on[c] = 1;
     set_residual(columns_[c], standings[c].residual);
@@ -280,8 +279,7 @@ void Driver<T>::check_for_underflow() {
 
 template <class T>
 Rules Driver<T>::rules() const {
-  return {ladder_.options(), !std::is_same_v<T, Wide<T>>, system_.weight_spread(),
-          system_.contrast(), system_.knows_range()};
+  return {ladder_.options(), !std::is_same_v<T, Wide<T>>, system_.traits()};
 }
 
 // Tells the two sets of weights apart that a matrix can have, on which saved norms depend.

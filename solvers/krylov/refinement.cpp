@@ -34,8 +34,6 @@ std::vector<double> largest_entries(const Communicator& comm, const HostVectors<
   return largest;
 }
 
-double change_in(double d, double x) { return d == 0 ? 0 : d / x; }
-
 }  // namespace
 
 template <class T>
@@ -54,7 +52,7 @@ void Refinement<T>::load(RightHandSides<T> b, std::vector<ColumnRecord>& columns
     const int plain = largest[2 * c] > 0 ? std::ilogb(largest[2 * c]) : 0;
     const int weighted = largest[2 * c + 1] > 0 ? std::ilogb(largest[2 * c + 1]) : plain;
     const int shift =
-        std::min((plain - weighted) / 2, std::numeric_limits<Real<T>>::max_exponent / 4);
+        std::min((plain - weighted) / 2, std::numeric_limits<Real<T>>::max_exponent * 15 / 32);
     exponents.push_back(columns[c].exponent = plain - shift);
     columns[c].progress.gauge = {std::ldexp(1.0, -shift),
                                  std::ldexp(1.0, std::min(plain - shift - weighted, 1000)), 0};
@@ -79,7 +77,7 @@ void Refinement<T>::load(RightHandSides<T> b, std::vector<ColumnRecord>& columns
   const std::vector<Norms> rests = system_.null_space() ? norms(rhs(), system_.weights()) : sizes;
   for (std::size_t c = 0; c < columns.size(); ++c) {
     columns[c].b = sizes[c];
-    columns[c].standing = {rests[c], null_parts[c]};
+    columns[c].standing = {rests[c], null_parts[c], {}, sizes[c].plain};
   }
 }
 
@@ -91,7 +89,7 @@ void Refinement<T>::set_guess(const HostVectors<T>* guess,
   HostVectors<T> scaled(w_.x.layout(), w_.columns);
   for (int c = 0; c < w_.columns; ++c) {
     // The answer to b = 0 is 0, which no iteration from another guess would reach exactly.
-    if (columns[c].b.plain == 0) continue;
+    if (columns[c].finished) continue;
     std::ranges::transform(guess->column(c), scaled.column(c).begin(),
                            PowerOfTwo(-columns[c].exponent));
   }
@@ -113,7 +111,7 @@ void Refinement<T>::residuals_of_zero(const Gate& gate) {
 }
 
 template <class T>
-std::vector<double> Refinement<T>::fold(const Gate& gate) {
+std::vector<Peaks> Refinement<T>::fold(const Gate& gate) {
   const LocalIndex rows = w_.x.layout().local_size();
   const LocalIndex stretches = (rows + FindPeaks<T>::stretch - 1) / FindPeaks<T>::stretch;
   const View<T> base = made(base_);
@@ -144,12 +142,11 @@ std::vector<double> Refinement<T>::fold(const Gate& gate) {
     largest.insert(largest.end(), {all.d, all.x, all.scaled_d, all.scaled_x});
   }
   w_.device.comm().combine(Combine::max, largest);
-  std::vector<double> changes;
+  std::vector<Peaks> of_columns;
   for (std::size_t k = 0; k < largest.size(); k += 4) {
-    changes.push_back(
-        std::max(change_in(largest[k], largest[k + 1]), change_in(largest[k + 2], largest[k + 3])));
+    of_columns.push_back({largest[k], largest[k + 1], largest[k + 2], largest[k + 3]});
   }
-  return changes;
+  return of_columns;
 }
 
 template <class T>
@@ -160,14 +157,17 @@ std::vector<Standing> Refinement<T>::restate(const Gate& gate,
   const View<T> residual = own_rhs();
   w_.stepping.upload(gate);
   system_.precise_residual(exact_b(), made(base_), residual, terms, w_.stepping.data());
+  const std::vector<Norms> wholes = norms(residual, system_.weights());
   const std::vector<Norms> null_parts = project_rhs();
-  const std::vector<Norms> sizes = norms(residual, system_.weights());
+  const std::vector<Norms> sizes =
+      system_.null_space() ? norms(residual, system_.weights()) : wholes;
   const std::vector<Norms> term_sizes = norms(terms, system_.weights());
   std::vector<Standing> standings;
   for (int c = 0; c < w_.columns; ++c) {
     standings.push_back({sizes[c],
                          null_parts[c],
-                         {epsilon * term_sizes[c].plain, epsilon * term_sizes[c].weighted}});
+                         {epsilon * term_sizes[c].plain, epsilon * term_sizes[c].weighted},
+                         wholes[c].plain});
   }
   if (const auto weights = system_.plainer_weights()) {
     const std::vector<Norms> of_r = norms(residual, *weights);
@@ -234,7 +234,7 @@ template <class T>
 HostVectors<T> Refinement<T>::left_out(std::span<const int> exponents) {
   system_.precise_residual(exact_b(), made(base_), w_.r, w_.scratch, nullptr);
   w_.run_for_all(Clear<T>{w_.scratch});
-  if (NullProjection<T>* null = system_.null_space()) null->subtract_part(w_.r, w_.scratch);
+  if (system_.traits().leaves_out) system_.null_space()->subtract_part(w_.r, w_.scratch);
   HostVectors<T> part = w_.scratch.download();
   scale_columns(part, exponents, 1);
   for (T& entry : part.values) entry = -entry;
@@ -291,7 +291,7 @@ std::vector<Norms> Refinement<T>::combined_norms() {
 template <class T>
 std::vector<Norms> Refinement<T>::project_rhs() {
   NullProjection<T>* null = system_.null_space();
-  if (null == nullptr) return std::vector<Norms>(w_.columns);
+  if (system_.traits().range == RangeKnown::nothing) return std::vector<Norms>(w_.columns);
   const View<T> residual = own_rhs();
   w_.run(Copy<T>{residual, w_.r});
   for (int pass = 0; pass < 2; ++pass) null->from_residual(residual, w_.stepping.data());

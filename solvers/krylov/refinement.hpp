@@ -23,15 +23,15 @@ class Refinement {
 
   // Takes b, scaled into range, and gives each column its exponent, gauge and norms.
   void load(RightHandSides<T> b, std::vector<ColumnRecord>& columns);
-  // Sets x, or clears it if `guess` is null.
+  // Sets x, or clears it if `guess` is null or the column has finished.
   void set_guess(const HostVectors<T>* guess, const std::vector<ColumnRecord>& columns);
 
   // These two leave the round's residual in the workspace's r.
   std::vector<Norms> residuals(View<const T> x, const Gate& gate);
   void residuals_of_zero(const Gate& gate);
 
-  // Adds x to the base and clears it. Returns how much that changed each column.
-  std::vector<double> fold(const Gate& gate);
+  // Adds x to the base and clears it. Returns the peaks of both for each column.
+  std::vector<Peaks> fold(const Gate& gate);
   // Makes rhs from the base, in extended precision.
   std::vector<Standing> restate(const Gate& gate, const std::vector<ColumnRecord>& columns);
   // Rounds the answers as scaling them back will, and tells which of them that changed.

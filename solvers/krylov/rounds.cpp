@@ -45,7 +45,7 @@ double measuring_level(const ColumnRecord& column, const Rules& rules) {
 double correction_target(const ColumnRecord& column, const Rules& rules) {
   const double now = column.standing.residual.weighted;
   double depth = measuring_level(column, rules) * measuring_fall;
-  depth *= std::min(std::ldexp(1.0, harmless_contrast - rules.contrast),
+  depth *= std::min(std::ldexp(1.0, harmless_contrast - rules.system.contrast),
                     rules.options.thorough && !rules.single ? 1e-4 : 1);
   if (column.amplification > 0) {
     const double accuracy =
@@ -53,7 +53,10 @@ double correction_target(const ColumnRecord& column, const Rules& rules) {
     depth = std::min(depth, accuracy / 10 / column.amplification);
   }
   const bool suspect = column.amplification * column.b.weighted > suspect_amplification;
-  const double fall = suspect ? suspect_fall : measuring_fall;
+  // At the floor, the residual is mostly the answer's own rounding, which hides the rest.
+  const bool hidden = now <= column.standing.floor.weighted;
+  double fall = suspect || hidden ? suspect_fall : measuring_fall;
+  if (rules.options.thorough && (suspect || hidden)) fall *= measuring_fall;
   return std::max(std::min(now * fall, depth), now * deepest_correction(rules));
 }
 
@@ -62,7 +65,7 @@ double target_in(double Norms::*norm, const ColumnRecord& column, const Rules& r
   const Standing& standing = column.standing;
   const double now = standing.residual.*norm;
   double wanted = column.tolerance * column.b.*norm;
-  if (!rules.options.projects()) {
+  if (!rules.system.leaves_out) {
     const double null_part = standing.null_part.*norm;
     wanted = null_part < wanted ? wanted - null_part : now * measuring_fall;
   }
@@ -74,7 +77,7 @@ bool passes_in(double Norms::*norm, bool floor_is_enough, const ColumnRecord& co
                const Rules& rules) {
   const Standing& standing = column.standing;
   const double size =
-      standing.residual.*norm + (rules.options.projects() ? 0 : standing.null_part.*norm);
+      standing.residual.*norm + (rules.system.leaves_out ? 0 : standing.null_part.*norm);
   return size <= column.tolerance * column.b.*norm ||
          (floor_is_enough && size <= standing.floor.*norm);
 }
@@ -89,7 +92,7 @@ bool has_large_null_part(const ColumnRecord& column, const Rules& rules) {
     const double share = std::max(column.tolerance, 16 * rules.epsilon());
     return standing.null_part.*norm > std::max(share * column.b.*norm, standing.floor.*norm);
   };
-  return !rules.options.projects() && (is_large(&Norms::plain) || is_large(&Norms::weighted));
+  return !rules.system.leaves_out && (is_large(&Norms::plain) || is_large(&Norms::weighted));
 }
 
 bool is_accurate(const ColumnRecord& column, const Rules& rules) {
@@ -103,6 +106,10 @@ void update_estimate(ColumnRecord& column, const RoundEnd& end, const Rules& rul
   if (column.round > 0 && before > 0) {
     column.amplification = std::max(column.amplification, end.change / before);
     if (end.change > 0) column.last_change = end.change;
+  }
+  if (const double response = rules.system.constant_response * end.largest; response > 0) {
+    column.amplification =
+        std::max(column.amplification, 1 / (response * column.progress.gauge.weighted));
   }
   // On a singular matrix, the rounding of b is a residual that no correction removes.
   const bool went_far =
@@ -178,7 +185,8 @@ void aim_target(ColumnRecord& column, const Rules& rules) {
        is_near_floor(&Norms::weighted, standing));
   if (estimates && !column.measuring) {
     progress.target = measuring_level(column, rules);
-    progress.gauge.plain_share = rules.weight_spread <= widest_steering_spread ? even_share : 0;
+    progress.gauge.plain_share =
+        rules.system.weight_spread <= widest_steering_spread ? even_share : 0;
   } else if (column.round == 0) {
     progress.target = std::max(column.tolerance, deepest_round(rules)) * column.b.weighted;
     progress.gauge.plain_share = even_share;
@@ -205,8 +213,23 @@ void aim(ColumnRecord& column, const Rules& rules) {
   progress.residual = progress.saved_residual = progress.mark_residual = unknown_size;
 }
 
+bool has_nothing_to_solve(ColumnRecord& column, const Rules& rules) {
+  const Norms rest = column.standing.residual;
+  const double share =
+      rules.system.leaves_out ? std::min(column.tolerance, 4 * rules.epsilon()) : 0;
+  if (column.b.plain > 0 && (!rules.system.leaves_out || rest.plain > share * column.b.plain ||
+                             rest.weighted > share * column.b.weighted)) {
+    return false;
+  }
+  column.finished = true;
+  column.progress.stop = Stop::converged;
+  column.history.resize(column.progress.iteration + 1, column.relative(rest.plain));
+  if (rules.options.accuracy) column.estimate = 0;
+  return true;
+}
+
 bool is_inconsistent(const ColumnRecord& column, const Rules& rules) {
-  return rules.knows_range && has_large_null_part(column, rules);
+  return rules.system.range == RangeKnown::orthogonal && has_large_null_part(column, rules);
 }
 
 void set_residual(ColumnRecord& column, Norms residual) {
@@ -262,6 +285,7 @@ bool passes_plainly(ColumnRecord& column, Norms residual, double claimed, const 
     return false;
   }
   column.standing.residual = residual;
+  column.standing.whole_plain = residual.plain;
   column.progress.stop = Stop::converged;
   column.finished = true;
   return true;

@@ -2,6 +2,7 @@
 
 #include "solvers/krylov/column_record.hpp"
 #include "solvers/solver_options.hpp"
+#include "solvers/system/traits.hpp"
 
 // The stopping rule: how far each round of a column goes, and what becomes of the column after it.
 // docs/accuracy.md has the reasons. Nothing here communicates or depends on other columns.
@@ -10,15 +11,16 @@ namespace echelon {
 struct Rules {
   const SolverOptions& options;  // of the current stage
   bool single;                   // precision
-  int weight_spread;             // these three are the System's
-  int contrast;
-  bool knows_range;
+  const SystemTraits& system;
 
   double epsilon() const { return single ? 0x1p-23 : 0x1p-52; }
 };
 
 // Sets the round's target from the column's standing, and leaves the column to be started.
 void aim(ColumnRecord& column, const Rules& rules);
+
+// Finishes a column whose answer is 0, since b is 0 or wholly left out.
+bool has_nothing_to_solve(ColumnRecord& column, const Rules& rules);
 
 // Whether b's part in the null space is known to rule out a solution.
 bool is_inconsistent(const ColumnRecord& column, const Rules& rules);
@@ -34,8 +36,9 @@ void set_residual(ColumnRecord& column, Norms residual);
 bool passes_plainly(ColumnRecord& column, Norms residual, double claimed, const Rules& rules);
 
 struct RoundEnd {
-  Norms left;     // of the round's own system, before its correction was rounded into the answer
-  double change;  // the correction's largest entry over the answer's, in the worse of two units
+  Norms left;      // of the round's own system, before its correction was rounded into the answer
+  double change;   // the correction's largest entry over the answer's, in the worse of two units
+  double largest;  // entry of the answer
   Standing standing;
 };
 // Finishes the column, or begins its next round.

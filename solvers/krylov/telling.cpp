@@ -80,19 +80,23 @@ std::string accuracy_message(const ColumnRecord& column, double accuracy) {
           : "`solver.accuracy: off` accepts an answer by its residual, however wrong it is");
 }
 
-std::string inconsistency_message(const ColumnRecord& column) {
+std::string inconsistency_message(const ColumnRecord& column, const Rules& rules) {
   const Norms part = column.standing.null_part;
+  const double share = std::max(column.relative(part.plain), part.weighted / column.b.weighted);
   return fmt::format(
-      "the system is inconsistent: the matrix is singular, and {:.2g} of the right-hand side lies "
-      "outside its range\n  check the loads and boundary conditions, or add `nullspace: constant` "
-      "to leave that part out",
-      std::max(column.relative(part.plain), part.weighted / column.b.weighted));
+      "the system is inconsistent: the matrix is singular, and about {:.0e} of the right-hand side "
+      "lies outside its range\n  check the loads and boundary conditions{}",
+      std::min(share, 1.0),
+      rules.options.projects()
+          ? ", or scale the rows alike, so that `nullspace` can leave that part out"
+          : ", or add `nullspace: constant` to leave that part out;\n  if the matrix is only "
+            "within rounding of a singular one, add `nullspace: none`");
 }
 
 std::string message_for(const ColumnRecord& column, const ColumnOutcome& outcome,
                         const Rules& rules) {
   const Stop stop = column.progress.stop;
-  if (stop == Stop::inconsistent) return inconsistency_message(column);
+  if (stop == Stop::inconsistent) return inconsistency_message(column, rules);
   if (stop == Stop::ill_conditioned) {
     return accuracy_message(column, rules.options.accuracy.value_or(0));
   }
@@ -105,6 +109,7 @@ std::string message_for(const ColumnRecord& column, const ColumnOutcome& outcome
         "use `solver.rtol: {:.0e}`, or leave `rtol` and `atol` out to stop on the error",
         rounded_up(2 * outcome.relative_residual));
   } else if (residual_passes(column, rules)) {
+    advice += ", or add `solver.accuracy: off`";
     figures += column.estimate < unknown_size
                    ? fmt::format(", but the estimated error is {:.2g}", column.estimate)
                    : ", but the error is not yet measured";
@@ -120,11 +125,10 @@ ColumnOutcome outcome_of(const ColumnRecord& column, const Rules& rules) {
   const Stop stop = column.progress.stop;
   const StopReason reason = reason_for(stop);
   const Standing& standing = column.standing;
-  const bool projects = rules.options.projects();
-  ColumnOutcome outcome{
-      reason.status, std::string(reason.word), column.progress.iteration,
-      column.relative(hypotenuse(standing.residual.plain, projects ? 0 : standing.null_part.plain)),
-      column.history};
+  const bool projects = rules.system.leaves_out;
+  ColumnOutcome outcome{reason.status, std::string(reason.word), column.progress.iteration,
+                        column.relative(projects ? standing.residual.plain : standing.whole_plain),
+                        column.history};
   if (column.estimate < unknown_size) {
     outcome.estimated_error = column.estimate;
   } else if (stop == Stop::ill_conditioned && column.last_change > rules.options.accuracy) {
@@ -170,16 +174,21 @@ SolveOutcome stopped_outcome(const std::vector<ColumnRecord>& columns) {
 
 SolveOutcome final_outcome(const std::vector<ColumnRecord>& columns, const Rules& rules) {
   SolveOutcome outcome;
+  std::optional<std::size_t> told;
   for (std::size_t c = 0; c < columns.size(); ++c) {
     const ColumnOutcome& column = outcome.columns.emplace_back(outcome_of(columns[c], rules));
-    if (outcome.status != SolveStatus::converged || column.status == SolveStatus::converged) {
-      continue;
-    }
-    outcome.status = column.status;
-    outcome.message =
-        (columns.size() > 1 ? fmt::format("right-hand side {} (counting from 0): ", c) : "") +
-        message_for(columns[c], column, rules);
+    if (column.status == SolveStatus::converged) continue;
+    // One `accuracy` has to accept all columns.
+    const bool is_worse = told && columns[*told].progress.stop == Stop::ill_conditioned &&
+                          columns[c].progress.stop == Stop::ill_conditioned &&
+                          columns[c].estimate > columns[*told].estimate;
+    if (!told || is_worse) told = c;
   }
+  if (!told) return outcome;
+  outcome.status = outcome.columns[*told].status;
+  outcome.message =
+      (columns.size() > 1 ? fmt::format("right-hand side {} (counting from 0): ", *told) : "") +
+      message_for(columns[*told], outcome.columns[*told], rules);
   return outcome;
 }
 

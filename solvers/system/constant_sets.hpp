@@ -4,9 +4,6 @@
 
 namespace echelon {
 
-// A sum that should vanish does so within this many times the sizes that its terms could have.
-constexpr double null_tolerance = 8 * 0x1p-52;
-
 // Disjoint sets of columns such that the matrix annihilates a constant on each, up to rounding:
 // connected components, as of a Neumann problem, and parts of the block with a zero diagonal, as of
 // a pressure.

@@ -4,6 +4,7 @@
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/exact_sum.hpp"
+#include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/summary.hpp"
 #include "solvers/sparse/transpose.hpp"
@@ -16,6 +17,8 @@ namespace {
 constexpr double named_null_tolerance = 1e-6;
 // A vector that keeps less than this of its length beside the earlier ones adds nothing.
 constexpr double least_new_part = 1e-6;
+// Rows that differ by more binary places cannot share the rounding of b evenly.
+constexpr int widest_even_spread = 20;
 
 // How far A v is from zero, against the sizes that its terms could have.
 struct Defect {
@@ -55,10 +58,26 @@ std::vector<std::int16_t> own_column_scales(const Scales& scales) {
   return columns;
 }
 
-// One combination of the vectors stands for all.
+// Whether the nonzero diagonal entries under the null vectors have one sign. The left null vectors
+// of such a matrix, as of convection or a Markov chain, have the signs of the right ones.
 template <class W>
-bool annihilated_from_left(const Communicator& comm, const HostMatrix<W>& matrix,
-                           const Scales& scales, const Csr<W>& q) {
+bool has_one_sign(const Communicator& comm, const HostMatrix<W>& matrix, const Csr<W>& q) {
+  const HostArray<W> diagonal = diagonal_of(matrix);
+  std::array<std::int64_t, 2> others{};
+  for (LocalIndex i = 0; i < q.rows(); ++i) {
+    if (q.length(i) == 0 || diagonal[i] == W{}) continue;
+    others[0] += real_part(diagonal[i]) > 0 ? 0 : 1;
+    others[1] += real_part(diagonal[i]) < 0 ? 0 : 1;
+  }
+  comm.combine(Combine::sum, others);
+  return others[0] == 0 || others[1] == 0;
+}
+
+// One combination of the vectors stands for all. A few columns that happen to cancel say nothing of
+// which equations are redundant.
+template <class W>
+RangeKnown range_from(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales,
+                      const Csr<W>& q, bool by_chance) {
   std::vector<W> mixed(q.rows());
   for (LocalIndex i = 0; i < q.rows(); ++i) {
     for (Offset k = q.pointers[i]; k < q.pointers[i + 1]; ++k) {
@@ -67,17 +86,18 @@ bool annihilated_from_left(const Communicator& comm, const HostMatrix<W>& matrix
   }
   const Defect defect = defect_of<W>(comm, transposed(comm, matrix, true), mixed,
                                      own_column_scales(scales), scales.rows);
-  return defect.in_worst_row <= 2 * null_tolerance;
+  if (defect.in_worst_row <= 2 * null_tolerance) return RangeKnown::orthogonal;
+  const bool outside = defect.overall <= named_null_tolerance ||
+                       (!by_chance && comm.sum(q.nonzeros()) > 1 && has_one_sign(comm, matrix, q));
+  return outside ? RangeKnown::complement : RangeKnown::nothing;
 }
 
 template <class W>
-NullVectors<W> constants_on(const ConstantSets& found, const std::vector<bool>& wanted) {
-  NullVectors<W> null;
-  std::vector<LocalIndex> numbers;
-  for (const bool kept : wanted) numbers.push_back(kept ? null.count++ : -1);
+NullVectors<W> constants_on(const ConstantSets& found) {
+  NullVectors<W> null{static_cast<int>(found.sets.size())};
   for (const LocalIndex set : found.set_of) {
-    if (set >= 0 && wanted[set]) {
-      null.rows.columns.push_back(numbers[set]);
+    if (set >= 0) {
+      null.rows.columns.push_back(set);
       null.rows.values.push_back(
           convert<W>(1 / std::sqrt(static_cast<double>(found.sets[set].size))));
     }
@@ -87,7 +107,7 @@ NullVectors<W> constants_on(const ConstantSets& found, const std::vector<bool>& 
   return null;
 }
 
-// For vectors that are constants on disjoint sets.
+// For vectors of which no two share a row.
 template <class W>
 void follow_row_sizes(const Communicator& comm, const Scales& scales, NullVectors<W>& null) {
   const Csr<W>& q = null.rows;
@@ -97,7 +117,9 @@ void follow_row_sizes(const Communicator& comm, const Scales& scales, NullVector
   };
   std::vector<ExactSum> totals(null.count);
   for (LocalIndex i = 0; i < q.rows(); ++i) {
-    if (q.length(i) > 0) add_to(totals[q.columns[q.pointers[i]]], size(i));
+    if (q.length(i) == 0) continue;
+    const W entry = q.values_of(i)[0];
+    add_to(totals[q.columns_of(i)[0]], size(i) * real_part(entry * conjugate(entry)));
   }
   comm.combine(Combine::sum, std::span(reinterpret_cast<std::int64_t*>(totals.data()),
                                        totals.size() * ExactSum::size));
@@ -106,7 +128,7 @@ void follow_row_sizes(const Communicator& comm, const Scales& scales, NullVector
   for (LocalIndex i = 0; i < q.rows(); ++i) {
     if (q.length(i) == 0) continue;
     const Offset k = q.pointers[i];
-    null.directions[k] = convert<W>(size(i) / sums[q.columns[k]] / real_part(q.values[k]));
+    null.directions[k] = size(i) / sums[q.columns[k]] * q.values[k];
   }
 }
 
@@ -115,19 +137,12 @@ NullVectors<W> found_constants(const Communicator& comm, const HostMatrix<W>& ma
                                const Scales& scales, Log& log) {
   const ConstantSets found = constant_sets(comm, matrix, scales);
   if (found.sets.empty()) return {};
-  std::vector<bool> wanted(found.sets.size(), true);
-  NullVectors<W> null = constants_on<W>(found, wanted);
-  null.also_left = annihilated_from_left(comm, matrix, scales, null.rows);
-  if (!null.also_left) {
-    // A few columns that happen to cancel say nothing of which equations are redundant.
-    const auto zeros = comm.sum(std::ranges::count(scales.has_diagonal, 0));
-    for (std::size_t s = 0; s < wanted.size(); ++s) {
-      wanted[s] = !found.sets[s].zero_diagonal || (found.sets[s].size == zeros && zeros > 1);
-    }
-    null = constants_on<W>(found, wanted);
-    if (null.count == 0) return {};
-  }
-  const auto& first = found.sets[std::ranges::find(wanted, true) - wanted.begin()];
+  NullVectors<W> null = constants_on<W>(found);
+  const auto zeros = comm.sum(std::ranges::count(scales.has_diagonal, 0));
+  const bool by_chance = std::ranges::any_of(
+      found.sets, [zeros](const auto& set) { return set.zero_diagonal && set.size < zeros; });
+  null.range = range_from(comm, matrix, scales, null.rows, by_chance);
+  const ConstantSets::Set& first = found.sets.front();
   std::string where = fmt::format("on each of {} sets of unknowns", null.count);
   if (null.count == 1) {
     where = first.size == matrix.rows()
@@ -196,11 +211,23 @@ NullVectors<W> given_vectors(const Communicator& comm, const HostMatrix<W>& matr
     null.rows.pointers.push_back(std::ssize(null.rows.columns));
   }
   null.directions = null.rows.values;
-  null.also_left = annihilated_from_left(comm, matrix, scales, null.rows);
+  null.range = range_from(comm, matrix, scales, null.rows, false);
   log.note(fmt::format(
       "the matrix is singular, and the answer is the one with no part in the {} null vector{}",
       null.count, null.count == 1 ? "" : "s"));
   return null;
+}
+
+// The user's word also covers a matrix that was stored with fewer digits.
+template <class W>
+HostVectors<W> plain_constant(const Communicator& comm, const Layout& layout,
+                              const Scales& scales) {
+  HostVectors<W> constant(layout);
+  const bool whole_diagonal = comm.all(std::ranges::count(scales.has_diagonal, 0) == 0);
+  for (std::size_t i = 0; i < constant.rows(); ++i) {
+    if (whole_diagonal || scales.has_diagonal[i] == 0) constant.values[i] = convert<W>(1.0);
+  }
+  return constant;
 }
 
 }  // namespace
@@ -210,17 +237,28 @@ NullVectors<W> null_vectors(const Communicator& comm, const HostMatrix<W>& matri
                             const Scales& scales, NullSpaceKind kind, const HostVectors<W>* given,
                             Log& log) {
   if (kind == NullSpaceKind::none) return {};
-  if (kind == NullSpaceKind::given) return given_vectors(comm, matrix, scales, *given, log);
-  NullVectors<W> null = found_constants(comm, matrix, scales, log);
-  if (kind == NullSpaceKind::automatic && null.count > 0) follow_row_sizes(comm, scales, null);
-  if (kind == NullSpaceKind::automatic || null.count > 0) return null;
-  // The user's word also covers a matrix that was stored with fewer digits.
-  HostVectors<W> constant(matrix.row_layout);
-  const bool whole_diagonal = comm.all(std::ranges::count(scales.has_diagonal, 0) == 0);
-  for (std::size_t i = 0; i < constant.rows(); ++i) {
-    if (whole_diagonal || scales.has_diagonal[i] == 0) constant.values[i] = convert<W>(1.0);
+  NullVectors<W> null = kind == NullSpaceKind::given
+                            ? given_vectors(comm, matrix, scales, *given, log)
+                            : found_constants(comm, matrix, scales, log);
+  if (kind == NullSpaceKind::constant && null.count == 0) {
+    null = given_vectors(comm, matrix, scales, plain_constant<W>(comm, matrix.row_layout, scales),
+                         log);
   }
-  return given_vectors(comm, matrix, scales, constant, log);
+  if (null.count == 0) return null;
+  const bool can_leave_out = null.range == RangeKnown::orthogonal ||
+                             (null.range == RangeKnown::complement &&
+                              range_of(comm, scales.rows).spread() <= widest_even_spread);
+  null.leaves_out = kind != NullSpaceKind::automatic && can_leave_out;
+  if (null.leaves_out) return null;
+  if (kind != NullSpaceKind::automatic) {
+    log.note("the null vectors do not tell this matrix's range, so nothing of b is left out");
+  }
+  if (kind == NullSpaceKind::given && null.count > 1) {
+    null.range = RangeKnown::nothing;
+  } else {
+    follow_row_sizes(comm, scales, null);
+  }
+  return null;
 }
 
 #define INSTANTIATE(W)                                                                           \

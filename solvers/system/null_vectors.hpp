@@ -4,6 +4,7 @@
 #include "solvers/solver_options.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 #include "solvers/system/scales.hpp"
+#include "solvers/system/traits.hpp"
 
 namespace echelon {
 
@@ -15,7 +16,8 @@ struct NullVectors {
   // U, in Q's pattern and with Q^H U = I. A residual r loses U Q^H r. Where that is only rounding,
   // U follows the rows' sizes, so that small rows do not get the rounding of large ones.
   HostArray<W> directions;
-  bool also_left = false;  // A^H Q = 0 too, so Q^H b tells whether there is a solution
+  RangeKnown range = RangeKnown::nothing;
+  bool leaves_out = false;  // U Q^H b is left out, and not refused
 };
 
 // Finds or checks what `kind` names, and says so. Refuses, as bad input, vectors that the matrix

@@ -62,15 +62,16 @@ System<T>::System(Device& device, const HostMatrix<T>& matrix, SystemFacts<T> fa
   const Scales scales = scales_of(
       comm, *exact_, options.accuracy ? ColumnScales::by_units : ColumnScales::for_zero_diagonals);
   const ExponentRange range = range_of(comm, scales.rows);
-  spread_ = range.spread();
-  contrast_ = scales.contrast;
   host_weights_ = row_weights(scales.rows, range);
   const std::vector<Weight> plainer =
       row_weights(scales.largest_entries, range_of(comm, scales.largest_entries));
   const std::vector<Weight> units = column_weights(comm, scales);
   const NullVectors<Wide<T>> null =
       null_vectors(comm, *exact_, scales, options.null_space, facts.null_vectors, log);
-  knows_range_ = null.also_left;
+  traits_ = {range.spread(), scales.contrast, 0, null.range, null.leaves_out};
+  if (!scales.has_largest_entries && !options.projects()) {
+    traits_.constant_response = std::ldexp(scales.constant_response, range.least);
+  }
   comm.agree([&] {
     weights_ = Buffer<Weight>(device, host_weights_);
     if (scales.has_largest_entries) plainer_weights_.emplace(device, plainer);
@@ -92,7 +93,8 @@ std::optional<const Weight*> System<T>::plainer_weights() const {
 template <class T>
 Operator<T>& System<T>::operator_from(Operator<T>& product) {
   // Rounding to single precision leaves a matrix only nearly singular.
-  if (!null_space_ || (knows_range_ && std::is_same_v<T, Wide<T>>)) return product;
+  const bool stays_in_range = traits_.range == RangeKnown::orthogonal && std::is_same_v<T, Wide<T>>;
+  if (stays_in_range || traits_.range == RangeKnown::nothing) return product;
   projected_ = null_space_->after(product);
   return *projected_;
 }

@@ -5,6 +5,7 @@
 
 #include "solvers/system/facts.hpp"
 #include "solvers/system/null_projection.hpp"
+#include "solvers/system/traits.hpp"
 
 namespace echelon {
 
@@ -24,12 +25,9 @@ class System {
   // The same from the rows' largest entries alone, if those are others.
   std::optional<const Weight*> plainer_weights() const;
   const Weight* column_units() const { return units_.data(); }  // may be null
-  int weight_spread() const { return spread_; }
-  int contrast() const { return contrast_; }
+  const SystemTraits& traits() const { return traits_; }
 
   NullProjection<T>* null_space() { return null_space_.get(); }  // null if none is known
-  // Whether b's part in the null space is the part that no x can meet.
-  bool knows_range() const { return knows_range_; }
   // The operator for a method: the product, projected if it would leave the null space's
   // complement.
   Operator<T>& operator_from(Operator<T>& product);
@@ -49,9 +47,7 @@ class System {
   Buffer<Weight> weights_;
   std::optional<Buffer<Weight>> plainer_weights_;
   Buffer<Weight> units_;
-  int spread_ = 0;
-  int contrast_ = 0;
-  bool knows_range_ = false;
+  SystemTraits traits_;
   std::unique_ptr<NullProjection<T>> null_space_;
   std::unique_ptr<Operator<T>> projected_;
   std::unique_ptr<PreciseRows> precise_;  // made on first use

@@ -69,7 +69,9 @@ def test_an_inconsistent_system_is_named(echelon, tmp_path, name):
 
 def test_no_solution_keeps_the_start(echelon, tmp_path):
     case = system(tmp_path, neumann(14), dipole(196, 0.99))
-    assert not unconverged(echelon.run(case).fails(3, "inconsistent")).any()
+    run = echelon.run(case).fails(3, "inconsistent")
+    assert not unconverged(run).any()
+    assert run.step["relative_residual"] == 1
     guess = pattern(196) - pattern(196).mean()
     run = echelon.run({**case, "initial_guess": guess}).fails(3, "inconsistent")
     assert error(unconverged(run), guess) <= 1e-15
@@ -116,6 +118,26 @@ def test_given_vectors_have_the_same_bits_everywhere(echelon, emulated, tmp_path
     case["checkpoint"] = {"directory": "saved"}
     assert echelon.run({**case, "stop_after": expected[1] - 2}, ranks=2).code == 75
     assert bits(echelon.run(case, ranks=4).ok()) == expected
+
+
+@pytest.mark.parametrize("nullspace", ["auto", "constant", "ones"])
+@pytest.mark.parametrize("factors", [[1, -1], [1e12] * 6 + [1] * 30], ids=["signs", "sizes"])
+def test_scaled_rows_change_no_answer(echelon, tmp_path, factors, nullspace):
+    a = sp.diags(np.resize(factors, 36) * 1.0) @ neumann(6)
+    run = echelon.run({**system(tmp_path, a, a @ pattern(36)), "nullspace": nullspace}).ok()
+    assert error(run.result, pattern(36) - pattern(36).mean()) <= 1e-7
+
+
+def test_a_null_vector_that_lies_in_the_range_is_not_left_out(echelon, tmp_path):
+    case = {**system(tmp_path, [[0.0, 1], [0, 0]], [1, 0]), "nullspace": [1, 0]}
+    assert echelon.run(case).ok().result == pytest.approx([0, 1])
+
+
+def test_a_load_that_is_wholly_left_out(echelon, tmp_path):
+    case = {**system(tmp_path, neumann(5), np.ones(25)), "nullspace": "constant"}
+    run = echelon.run({**case, "initial_guess": "pattern"}, ranks=2).ok()
+    assert not run.result.any()
+    assert run.step["inconsistency"] == pytest.approx(1)
 
 
 def test_rounding_in_stiff_rows_is_no_inconsistency(echelon, tmp_path):
