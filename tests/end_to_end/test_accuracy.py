@@ -123,17 +123,17 @@ def test_a_stiff_region_that_floats(echelon, tmp_path, contrast):
 @pytest.mark.parametrize(
     "spring, keys",
     [
-        (1e-8, {"solver": {"preconditioner": "ic0"}}),
-        (1e-10, {"solver": {"method": "cg", "preconditioner": "jacobi"}}),
-        (1e-6, {"precision": "single"}),
+        (2**-27, {"solver": {"preconditioner": "ic0"}}),
+        (2**-33, {"solver": {"method": "cg", "preconditioner": "jacobi"}}),
+        (2**-20, {"precision": "single"}),
     ],
 )
 def test_a_body_that_is_only_weakly_held(echelon, tmp_path, spring, keys):
     a = laplacian(46 * 46, grid_edges(46)) + sp.diags(spring * (np.arange(46 * 46) == 0))
-    b = a @ pattern(46 * 46)
+    b = a @ pattern(46 * 46)  # with no rounding
     run = echelon.run({**system(tmp_path, a, b), **keys})
     if "precision" not in keys or run.code != 3:
-        assert_right(run, refined_lu(a, b), 1e-3 if "precision" in keys else 1e-6)
+        assert_right(run, pattern(46 * 46), 1e-3 if "precision" in keys else 1e-6)
 
 
 def test_a_residual_below_rounding_is_no_failure(echelon, tmp_path, problems):
