@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "solvers/sparse/exact_sum.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/random.hpp"
 
@@ -22,6 +21,15 @@ void for_each_block(const HostVectors<T>& vectors, int column, Visit visit) {
 }
 
 }  // namespace
+
+std::vector<double> totals_of(const Communicator& comm, std::vector<ExactSum> shares) {
+  comm.combine(Combine::sum, std::span(reinterpret_cast<std::int64_t*>(shares.data()),
+                                       shares.size() * ExactSum::size));
+  std::vector<double> totals(shares.size());
+  std::ranges::transform(shares, totals.begin(),
+                         [](ExactSum& sum) { return round_and_spoil(sum); });
+  return totals;
+}
 
 template <class T>
 std::uint64_t hash_of(const Communicator& comm, const HostVectors<T>& vectors) {
@@ -78,7 +86,7 @@ std::vector<double> column_norms(const Communicator& comm, const HostVectors<T>&
 template <class W>
 W inner_product(const Communicator& comm, const Layout& layout, std::span<const W> x,
                 std::span<const W> y) {
-  ExactSum parts[parts_of<W>] = {};
+  std::vector<ExactSum> parts(parts_of<W>);
   for (std::size_t first = 0; first < x.size(); first += layout.block_size()) {
     W sum{};
     for (std::size_t i = first; i < std::min(x.size(), first + layout.block_size()); ++i) {
@@ -87,11 +95,11 @@ W inner_product(const Communicator& comm, const Layout& layout, std::span<const 
     add_to(parts[0], real_part(sum));
     if constexpr (is_complex<W>) add_to(parts[1], sum.im);
   }
-  for (ExactSum& part : parts) comm.combine(Combine::sum, part.words);
+  const std::vector<double> totals = totals_of(comm, std::move(parts));
   if constexpr (is_complex<W>) {
-    return {round_and_spoil(parts[0]), round_and_spoil(parts[1])};
+    return {totals[0], totals[1]};
   } else {
-    return round_and_spoil(parts[0]);
+    return totals[0];
   }
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "solvers/sparse/exact_sum.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 
 // Numbers that describe whole vectors, with the same bits under any layout. All are collective.
@@ -16,6 +17,9 @@ std::uint64_t hash_of(const Communicator& comm, const HostVectors<T>& vectors);
 // The 2-norm of each column, free of overflow and underflow.
 template <class T>
 std::vector<double> column_norms(const Communicator& comm, const HostVectors<T>& vectors);
+
+// Adds up the ranks' shares of several sums, and rounds them.
+std::vector<double> totals_of(const Communicator& comm, std::vector<ExactSum> shares);
 
 // The sum of conj(x) y, for this rank's parts of two vectors in double precision.
 template <class W>

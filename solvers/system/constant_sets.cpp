@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "comm/halo_plan.hpp"
+#include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
@@ -10,11 +11,23 @@ namespace {
 // The label of a column on which no constant null vector can be nonzero.
 constexpr GlobalIndex grounded = -1;
 constexpr int most_quick_rounds = 6;
+// A row that sums to more holds its body well enough for the usual depth of corrections.
+constexpr double weak_hold = 1e-3;
 
 using Flags = std::vector<std::uint8_t>;
 
+// Both over the row's size.
+struct RowSum {
+  double size;
+  double room;  // the sum of the sizes that its terms could have
+
+  bool is_within(double tolerance) const { return size <= tolerance * room; }
+};
+
+constexpr auto every_column = [](LocalIndex /*column*/) { return true; };
+
 template <class W, class Chosen>
-bool sums_to_zero(const Csr<W>& a, const Scales& scales, LocalIndex row, Chosen chosen) {
+RowSum sum_of_row(const Csr<W>& a, const Scales& scales, LocalIndex row, Chosen chosen) {
   W sum{};
   double room = 0;
   for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
@@ -22,14 +35,15 @@ bool sums_to_zero(const Csr<W>& a, const Scales& scales, LocalIndex row, Chosen 
     sum = sum + a.values[k];
     room += scales.has_columns ? std::ldexp(1.0, scales.columns[a.columns[k]]) : 1;
   }
-  return sum_of_parts(sum) <= std::ldexp(null_tolerance * room, scales.rows[row]);
+  return {std::ldexp(sum_of_parts(sum), -scales.rows[row]), room};
 }
 
 // The usual case, in about one look at each row: sweeps show that every column is tied to a row
 // that does not sum to zero. If they do not, nothing is known.
 template <class W>
 bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<W>& a,
-                      const Scales& scales) {
+                      const Scales& scales, double tolerance) {
+  if (comm.any(std::ranges::count(scales.has_diagonal, 0) > 0)) return false;
   Flags tied(a.own_columns + plan.ghost_count, 0);
   const auto reaches_tied = [&](LocalIndex row) {
     for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
@@ -44,7 +58,7 @@ bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<
       if (tied[row] != 0) continue;
       const bool is_tied =
           reaches_tied(row) ||
-          (round == 0 && !sums_to_zero(a, scales, row, [](LocalIndex) { return true; }));
+          (round == 0 && !sum_of_row(a, scales, row, every_column).is_within(tolerance));
       tied[row] = is_tied ? 1 : 0;
       all_tied &= is_tied;
     }
@@ -54,12 +68,12 @@ bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<
   return false;
 }
 
-// Columns that share a row belong together. Each chosen column gets the lowest index of its group,
-// unless one of the group's rows does not sum to zero over the chosen columns.
+// Columns that share a row belong together. Each chosen one, own or ghost, gets the lowest index of
+// its group, unless one of the group's rows does not sum to zero over the chosen columns.
 template <class W>
 std::vector<GlobalIndex> label_columns(const Communicator& comm, const HaloPlan& plan,
                                        const HostMatrix<W>& matrix, const Scales& scales,
-                                       const Flags& chosen) {
+                                       const Flags& chosen, double tolerance) {
   const Csr<W>& a = matrix.local;
   const auto count = static_cast<LocalIndex>(chosen.size());
   std::vector<LocalIndex> parent(count);
@@ -81,7 +95,8 @@ std::vector<GlobalIndex> label_columns(const Communicator& comm, const HaloPlan&
       parent[std::max(root, group)] = std::min(root, group);
       group = std::min(root, group);
     }
-    if (group >= 0 && !sums_to_zero(a, scales, row, [&](LocalIndex j) { return chosen[j] != 0; })) {
+    const auto is_chosen = [&](LocalIndex j) { return chosen[j] != 0; };
+    if (group >= 0 && !sum_of_row(a, scales, row, is_chosen).is_within(tolerance)) {
       labels[group] = grounded;
     }
   }
@@ -95,7 +110,6 @@ std::vector<GlobalIndex> label_columns(const Communicator& comm, const HaloPlan&
     std::ranges::copy(fetch_ghosts(comm, plan, labels.data()), labels.begin() + a.own_columns);
     changed = comm.any(labels != before);
   }
-  labels.resize(a.own_columns);
   return labels;
 }
 
@@ -124,17 +138,19 @@ template <class W>
 ConstantSets constant_sets(const Communicator& comm, const HostMatrix<W>& matrix,
                            const Scales& scales) {
   const HaloPlan plan = plan_halo(comm, matrix.column_layout, matrix.ghosts);
-  const bool whole_diagonal = comm.all(std::ranges::count(scales.has_diagonal, 0) == 0);
-  if (whole_diagonal && quickly_grounded(comm, plan, matrix.local, scales)) return {};
+  if (quickly_grounded(comm, plan, matrix.local, scales, null_tolerance)) return {};
 
   // What a set with a zero diagonal leaves of its component is a set too. Those labels are odd.
   Flags chosen(matrix.local.own_columns + plan.ghost_count, 1);
-  std::vector<GlobalIndex> labels = label_columns(comm, plan, matrix, scales, chosen);
+  std::vector<GlobalIndex> labels =
+      label_columns(comm, plan, matrix, scales, chosen, null_tolerance);
+  labels.resize(matrix.local.own_columns);
   for (GlobalIndex& label : labels) label = label == grounded ? grounded : 2 * label;
-  if (!whole_diagonal) {
+  if (comm.any(std::ranges::count(scales.has_diagonal, 0) > 0)) {
     chosen = with_ghosts(comm, plan, scales.has_diagonal);
     for (std::uint8_t& flag : chosen) flag ^= 1U;
-    const std::vector<GlobalIndex> inner = label_columns(comm, plan, matrix, scales, chosen);
+    const std::vector<GlobalIndex> inner =
+        label_columns(comm, plan, matrix, scales, chosen, null_tolerance);
     for (std::size_t j = 0; j < labels.size(); ++j) {
       if (inner[j] != grounded) labels[j] = 2 * inner[j] + 1;
     }
@@ -156,8 +172,34 @@ ConstantSets constant_sets(const Communicator& comm, const HostMatrix<W>& matrix
   return found;
 }
 
-#define INSTANTIATE(W) \
-  template ConstantSets constant_sets(const Communicator&, const HostMatrix<W>&, const Scales&);
+template <class W>
+double weakest_hold(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales) {
+  const Csr<W>& a = matrix.local;
+  const HaloPlan plan = plan_halo(comm, matrix.column_layout, matrix.ghosts);
+  if (quickly_grounded(comm, plan, a, scales, weak_hold)) return 0;
+  const std::vector<GlobalIndex> labels = label_columns(
+      comm, plan, matrix, scales, Flags(a.own_columns + plan.ghost_count, 1), weak_hold);
+  const std::vector<GlobalIndex> bodies = labels_in_use(comm, labels);
+  std::vector<ExactSum> squares(bodies.size());
+  for (LocalIndex row = 0; row < a.rows() && !bodies.empty(); ++row) {
+    const RowSum sum = sum_of_row(a, scales, row, every_column);
+    if (sum.is_within(null_tolerance)) continue;
+    Offset k = a.pointers[row];
+    while (a.values[k] == W{}) ++k;
+    const auto body = std::ranges::lower_bound(bodies, labels[a.columns[k]]);
+    if (body == bodies.end() || *body != labels[a.columns[k]]) continue;
+    add_to(squares[body - bodies.begin()], sum.size * sum.size);
+  }
+  double least = 0;
+  for (const double square : totals_of(comm, std::move(squares))) {
+    if (square > 0 && (least == 0 || square < least)) least = square;
+  }
+  return std::sqrt(least);
+}
+
+#define INSTANTIATE(W)                                                                           \
+  template ConstantSets constant_sets(const Communicator&, const HostMatrix<W>&, const Scales&); \
+  template double weakest_hold(const Communicator&, const HostMatrix<W>&, const Scales&);
 ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

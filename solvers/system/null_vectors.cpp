@@ -3,7 +3,6 @@
 #include <array>
 
 #include "comm/halo_plan.hpp"
-#include "solvers/sparse/exact_sum.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/summary.hpp"
@@ -121,10 +120,7 @@ void follow_row_sizes(const Communicator& comm, const Scales& scales, NullVector
     const W entry = q.values_of(i)[0];
     add_to(totals[q.columns_of(i)[0]], size(i) * real_part(entry * conjugate(entry)));
   }
-  comm.combine(Combine::sum, std::span(reinterpret_cast<std::int64_t*>(totals.data()),
-                                       totals.size() * ExactSum::size));
-  std::vector<double> sums(null.count);
-  std::ranges::transform(totals, sums.begin(), round_and_spoil);
+  const std::vector<double> sums = totals_of(comm, std::move(totals));
   for (LocalIndex i = 0; i < q.rows(); ++i) {
     if (q.length(i) == 0) continue;
     const Offset k = q.pointers[i];

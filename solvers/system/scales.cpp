@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "comm/halo_plan.hpp"
-#include "solvers/sparse/exact_sum.hpp"
 #include "solvers/system/column_units.hpp"
 
 namespace echelon {
@@ -23,28 +22,24 @@ struct RowSurvey {
   bool zero_diagonal = false;
   int least_coupled = std::numeric_limits<std::int16_t>::max();
   int most_coupled = no_entry;
-  ExactSum squared_row_sums{};
 };
 
 template <class T>
-RowSurvey survey_rows(const Csr<T>& a, LocalIndex block, Scales& scales) {
+RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
   RowSurvey survey;
   scales.rows.resize(a.rows());
   scales.has_diagonal.resize(a.rows());
   std::uint64_t least_bits = 1;
-  double block_sum = 0;
   for (LocalIndex row = 0; row < a.rows(); ++row) {
     // Sizes are ordered as their bits are, and integers need no branch.
     std::uint64_t diagonal_bits = 0;
     std::uint64_t other_bits = 0;
-    Wide<T> sum{};
     for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
       const auto bits = std::bit_cast<std::uint64_t>(sum_of_parts(a.values[k]));
       const std::uint64_t on_diagonal = a.columns[k] == row ? ~std::uint64_t{0} : 0;
       diagonal_bits |= bits & on_diagonal;
       other_bits = std::max(other_bits, bits & ~on_diagonal);
       least_bits = std::min(least_bits, bits);
-      sum = sum + convert<Wide<T>>(a.values[k]);
     }
     const auto diagonal = std::bit_cast<double>(diagonal_bits);
     const auto others = std::bit_cast<double>(other_bits);
@@ -54,13 +49,6 @@ RowSurvey survey_rows(const Csr<T>& a, LocalIndex block, Scales& scales) {
     scales.has_diagonal[row] = diagonal > 0 ? 1 : 0;
     survey.zero_diagonal |= diagonal == 0;
     survey.weak_diagonal |= (1U << strong_diagonal) * diagonal < others;
-    if (sum_of_parts(sum) > null_tolerance * a.length(row) * largest) {
-      const double share = sum_of_parts(sum) / largest;
-      block_sum += share * share;
-    }
-    if (((row + 1) & (block - 1)) == 0 || row + 1 == a.rows()) {
-      add_to(survey.squared_row_sums, std::exchange(block_sum, 0));
-    }
     if (others <= fixing_ratio * diagonal) continue;
     survey.least_coupled = std::min(survey.least_coupled, exponent);
     survey.most_coupled = std::max(survey.most_coupled, exponent);
@@ -175,9 +163,7 @@ ExponentRange range_of(const Communicator& comm, std::span<const std::int16_t> e
 template <class T>
 Scales scales_of(const Communicator& comm, const HostMatrix<T>& matrix, ColumnScales wanted) {
   Scales scales;
-  RowSurvey mine = survey_rows(matrix.local, matrix.row_layout.block_size(), scales);
-  comm.combine(Combine::sum, mine.squared_row_sums.words);
-  scales.constant_response = std::sqrt(round_and_spoil(mine.squared_row_sums));
+  const RowSurvey mine = survey_rows(matrix.local, scales);
   std::array<std::int64_t, 4> all{mine.zero_diagonal ? 1 : 0, mine.weak_diagonal ? 1 : 0,
                                   mine.most_coupled, -mine.least_coupled};
   comm.combine(Combine::max, all);

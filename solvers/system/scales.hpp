@@ -23,15 +23,9 @@ struct Scales {
   // The exponent of the ratio of the largest row to the smallest, without rows that only fix one
   // unknown. A region that is this much stiffer than its surroundings has a slow mode.
   int contrast = 0;
-  // The 2-norm of A times a vector of ones, each row over its largest entry, without
-  // rows that sum to zero. It is small for a body that is only weakly held.
-  double constant_response = 0;
 
   int column(LocalIndex j) const { return has_columns ? columns[j] : 0; }
 };
-
-// A sum that should vanish does so within this many times the sizes that its terms could have.
-constexpr double null_tolerance = 8 * 0x1p-52;
 
 // The e that puts a nonzero's size in [2^e, 2^(e+1)).
 template <class T>

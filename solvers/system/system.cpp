@@ -1,6 +1,7 @@
 #include "solvers/system/system.hpp"
 
 #include "solvers/distributed/halo_exchange.hpp"
+#include "solvers/system/constant_sets.hpp"
 
 namespace echelon {
 namespace {
@@ -69,8 +70,8 @@ System<T>::System(Device& device, const HostMatrix<T>& matrix, SystemFacts<T> fa
   const NullVectors<Wide<T>> null =
       null_vectors(comm, *exact_, scales, options.null_space, facts.null_vectors, log);
   traits_ = {range.spread(), scales.contrast, 0, null.range, null.leaves_out};
-  if (!scales.has_largest_entries && !options.projects()) {
-    traits_.constant_response = std::ldexp(scales.constant_response, range.least);
+  if (options.accuracy && !options.projects()) {
+    traits_.constant_response = std::ldexp(weakest_hold(comm, *exact_, scales), range.least);
   }
   comm.agree([&] {
     weights_ = Buffer<Weight>(device, host_weights_);

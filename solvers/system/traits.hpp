@@ -13,8 +13,8 @@ enum class RangeKnown {
 struct SystemTraits {
   int weight_spread = 0;  // in binary places
   int contrast = 0;       // see Scales
-  double constant_response =
-      0;  // the norm of the weights times A times ones; 0 if it tells nothing
+  // The weighted norm of A times a constant of 1 on the most weakly held body; 0 if there is none.
+  double constant_response = 0;
   RangeKnown range = RangeKnown::nothing;
   bool leaves_out = false;  // b's part outside the range is left out, and not refused
 };

@@ -130,10 +130,11 @@ def test_a_stiff_region_that_floats(echelon, tmp_path, contrast):
 )
 def test_a_body_that_is_only_weakly_held(echelon, tmp_path, spring, keys):
     a = laplacian(46 * 46, grid_edges(46)) + sp.diags(spring * (np.arange(46 * 46) == 0))
-    b = a @ pattern(46 * 46)  # with no rounding
+    a = sp.block_diag([a, dirichlet(5)])
+    b = a @ pattern(a.shape[0])  # with no rounding
     run = echelon.run({**system(tmp_path, a, b), **keys})
     if "precision" not in keys or run.code != 3:
-        assert_right(run, pattern(46 * 46), 1e-3 if "precision" in keys else 1e-6)
+        assert_right(run, pattern(len(b)), 1e-3 if "precision" in keys else 1e-6)
 
 
 def test_a_residual_below_rounding_is_no_failure(echelon, tmp_path, problems):
