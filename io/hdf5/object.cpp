@@ -94,12 +94,14 @@ std::vector<std::string> Object::descendants() const {
     return too_deep || found.size() > most_objects ? 1 : 0;
   };
   std::vector<std::string> paths;
-  if (check(H5Lvisit(id(), H5_INDEX_NAME, H5_ITER_INC, collect, &paths), "list " + path_) > 0) {
+  // HDF5 1.10 crashes if a read fails while it sorts a large group, so we do the sorting.
+  if (check(H5Lvisit(id(), H5_INDEX_NAME, H5_ITER_NATIVE, collect, &paths), "list " + path_) > 0) {
     throw bad_input(
         "it holds over {} objects, or nests groups over {} deep: too much to search\n"
         "  give the path of the one to read",
         most_objects, deepest_nesting);
   }
+  std::ranges::sort(paths);
   for (std::string& path : paths) path = path_of(path);
   return paths;
 }
