@@ -53,10 +53,8 @@ double correction_target(const ColumnRecord& column, const Rules& rules) {
     depth = std::min(depth, accuracy / 10 / column.amplification);
   }
   const bool suspect = column.amplification * column.b.weighted > suspect_amplification;
-  // At the floor, the residual is mostly the answer's own rounding, which hides the rest.
-  const bool hidden = now <= column.standing.floor.weighted;
-  double fall = suspect || hidden ? suspect_fall : measuring_fall;
-  if (rules.options.thorough && (suspect || hidden)) fall *= measuring_fall;
+  // No deeper: on a singular matrix that would chase the rounding of b along the null space.
+  const double fall = suspect ? suspect_fall : measuring_fall;
   return std::max(std::min(now * fall, depth), now * deepest_correction(rules));
 }
 
