@@ -162,12 +162,10 @@ std::vector<Standing> Refinement<T>::restate(const Gate& gate,
   const std::vector<Norms> sizes =
       system_.null_space() ? norms(residual, system_.weights()) : wholes;
   const std::vector<Norms> term_sizes = norms(terms, system_.weights());
-  std::vector<Standing> standings;
+  std::vector<Standing> standings(w_.columns);
   for (int c = 0; c < w_.columns; ++c) {
-    standings.push_back({sizes[c],
-                         null_parts[c],
-                         {epsilon * term_sizes[c].plain, epsilon * term_sizes[c].weighted},
-                         wholes[c].plain});
+    const Norms floor{epsilon * term_sizes[c].plain, epsilon * term_sizes[c].weighted};
+    standings[c] = {sizes[c], null_parts[c], floor, wholes[c].plain};
   }
   if (const auto weights = system_.plainer_weights()) {
     const std::vector<Norms> of_r = norms(residual, *weights);
@@ -251,8 +249,10 @@ void Refinement<T>::list_state(StateList& state, bool with_base, bool with_kept)
 
 template <class T>
 Vectors<T>& Refinement<T>::made(std::optional<Vectors<T>>& vectors) {
-  if (!vectors) w_.device.comm().agree([&] { vectors.emplace(w_.make_vectors()); });
-  return *vectors;
+  if (vectors) return *vectors;
+  Vectors<T>* fresh = nullptr;
+  w_.device.comm().agree([&] { fresh = &vectors.emplace(w_.make_vectors()); });
+  return *fresh;
 }
 
 template <class T>
