@@ -52,8 +52,10 @@ double correction_target(const ColumnRecord& column, const Rules& rules) {
         std::min(rules.options.accuracy.value_or(1), usual_accuracy(rules.single));
     depth = std::min(depth, accuracy / 10 / column.amplification);
   }
-  const bool suspect = column.amplification * column.b.weighted > suspect_amplification;
-  // No deeper: on a singular matrix that would chase the rounding of b along the null space.
+  // Factors with fill resolve slow modes at once. On a singular matrix, going deeper with them
+  // would only chase the rounding of b along the null space.
+  const bool suspect = !has_fill(rules.options.preconditioner.kind) &&
+                       column.amplification * column.b.weighted > suspect_amplification;
   const double fall = suspect ? suspect_fall : measuring_fall;
   return std::max(std::min(now * fall, depth), now * deepest_correction(rules));
 }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.sparse as sp
 from answers import bits, dirichlet, error, grid_edges, laplacian, neumann, system, unconverged
 from support import pattern, write_vectors
@@ -153,6 +154,16 @@ def test_a_small_shift_is_not_taken_for_a_singular_matrix(echelon, tmp_path):
     run = echelon.run(system(tmp_path, a, a @ pattern(100))).ok()
     assert not run.step["singular"]
     assert error(run.result, pattern(100)) <= 1e-6
+
+
+@pytest.mark.parametrize("name", ["plsk1919", "stokes64"])
+def test_a_consistent_system_with_other_null_vectors_gives_one_answer(
+    echelon, tmp_path, data, name
+):
+    a = scipy.io.mmread(data / "matrices" / f"{name}.mtx.gz").tocsr()
+    b = a @ pattern(a.shape[0])
+    x = echelon.run(system(tmp_path, a, b)).ok().result
+    assert np.linalg.norm(b - a @ x) <= 1e-12 * np.linalg.norm(b)
 
 
 def test_none_turns_the_search_off(echelon, tmp_path):
