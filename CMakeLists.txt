@@ -13,9 +13,11 @@ include(CompilerSettings)
 include(Dependencies)
 include(UnityBuild)
 
-# Dependencies run one way: app -> io -> solvers -> comm.
+# Dependencies run one way: each layer uses only those before it.
+add_subdirectory(base)
 add_subdirectory(comm)
 add_subdirectory(solvers)
+add_subdirectory(engine)
 add_subdirectory(io)
 add_subdirectory(app)
 

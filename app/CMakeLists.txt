@@ -1,4 +1,5 @@
 add_library(echelon_app STATIC
+  about/version.cpp
   check/matrix_check.cpp
   check/memory.cpp
   check/step_check.cpp
@@ -27,38 +28,33 @@ add_library(echelon_app STATIC
   report/saved_run.cpp
   report/tables.cpp
   report_command.cpp
-  run/checkpoints.cpp
-  run/inputs.cpp
-  run/interruptions.cpp
+  run/inputs/inputs.cpp
+  run/inputs/problem.cpp
+  run/inputs/store.cpp
   run/later_files.cpp
   run/measure.cpp
   run/operations.cpp
-  run/output_claim.cpp
-  run/outputs.cpp
+  run/output/output_claim.cpp
+  run/output/progress.cpp
+  run/output/report.cpp
+  run/output/summary.cpp
   run/placement.cpp
-  run/problem.cpp
-  run/progress.cpp
-  run/report.cpp
+  run/restart/checkpoints.cpp
+  run/restart/step_fingerprint.cpp
+  run/result_saving.cpp
   run/scaling_advice.cpp
   run/sequence.cpp
   run/solve_keeper.cpp
   run/step.cpp
-  run/step_fingerprint.cpp
-  run/stop_requests.cpp
-  run/store.cpp
-  run/summary.cpp
-  run/watchdog.cpp
+  run/stopping/interruptions.cpp
+  run/stopping/stop_requests.cpp
+  run/stopping/watchdog.cpp
   run_command.cpp
   support_files.cpp
-  validation/direct.cpp
-  validation/precise_product.cpp
-  validation/residual.cpp
-  validation/validation.cpp
-  version.cpp
 )
-target_link_libraries(echelon_app PUBLIC echelon_io PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json)
+target_link_libraries(echelon_app PUBLIC echelon_io PRIVATE nlohmann_json::nlohmann_json)
 
-# The commit is looked up at every build, and version.cpp is compiled again only when it changes.
+# The commit is looked up at every build, and about/version.cpp is compiled again only when it changes.
 set(commit_header ${CMAKE_CURRENT_BINARY_DIR}/commit.hpp)
 add_custom_target(echelon_commit
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DHEADER=${commit_header}
@@ -70,7 +66,7 @@ string(JOIN ", " libraries
   "HDF5 ${HDF5_VERSION}" "Highway ${Highway_VERSION}" "Eigen ${Eigen3_VERSION}"
   "yaml-cpp ${yaml-cpp_VERSION}" "fmt ${fmt_VERSION}" "CLI11 ${CLI11_VERSION}"
   "nlohmann-json ${nlohmann_json_VERSION}" "xxHash ${XxHash_VERSION}" "zlib ${ZLIB_VERSION_STRING}")
-set_source_files_properties(version.cpp PROPERTIES
+set_source_files_properties(about/version.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
   COMPILE_DEFINITIONS "ECHELON_VERSION=\"${PROJECT_VERSION}\";ECHELON_LIBRARIES=\"${libraries}\"")
 

@@ -6,10 +6,10 @@
 
 #include "app/check/memory.hpp"
 #include "app/check/step_check.hpp"
-#include "app/run/output_claim.hpp"
+#include "app/run/output/output_claim.hpp"
+#include "app/run/output/summary.hpp"
 #include "app/run/sequence.hpp"
-#include "app/run/summary.hpp"
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 #include "comm/layout_limit.hpp"
 #include "solvers/strategy.hpp"
 
@@ -32,17 +32,17 @@ void print_outline(Log& log, const Step& given, Precision precision, const StepO
         fmt::format("{} of length {}", outline.result.columns, grouped(outline.input_rows)));
   if (step.operation == Operation::solve) print(log, "solver", solver_text(outline.solver));
   if (!outline.reason.empty()) print(log, "reason", outline.reason);
-  for (const SolverOptions& stage : outline.fallbacks) print(log, "fallback", describe(stage));
+  for (const SolverOptions& rung : outline.fallbacks) print(log, "fallback", describe(rung));
   for (const std::string& what : outline.unchecked) print(log, "unchecked", what);
 }
 
 void take_largest_fallback(StepOutline& outline) {
-  const auto bytes = [&](const SolverOptions& stage) {
-    return solver_bytes(stage, outline.result.rows, outline.applied_nonzeros,
-                        outline.result.columns, sizeof(double));
+  const auto bytes = [&](const SolverOptions& rung) {
+    return solver_bytes(rung, outline.result.rows, outline.applied_nonzeros, outline.result.columns,
+                        sizeof(double));
   };
-  for (const SolverOptions& stage : outline.fallbacks) {
-    if (bytes(stage) > bytes(outline.solver)) outline.solver = stage;
+  for (const SolverOptions& rung : outline.fallbacks) {
+    if (bytes(rung) > bytes(outline.solver)) outline.solver = rung;
   }
 }
 

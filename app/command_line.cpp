@@ -4,13 +4,13 @@
 #include <limits>
 #include <memory>
 
+#include "app/about/version.hpp"
 #include "app/check_command.hpp"
 #include "app/doctor_command.hpp"
 #include "app/file_commands.hpp"
-#include "app/run/stop_requests.hpp"
+#include "app/run/stopping/stop_requests.hpp"
 #include "app/run_command.hpp"
 #include "app/support_files.hpp"
-#include "app/version.hpp"
 #include "io/case/numbers.hpp"
 #include "solvers/generators/generators.hpp"
 

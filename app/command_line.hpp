@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "base/log.hpp"
 #include "comm/communicator.hpp"
-#include "comm/log.hpp"
 
 namespace echelon {
 

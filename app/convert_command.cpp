@@ -1,5 +1,5 @@
 #include "app/file_commands.hpp"
-#include "comm/terminal.hpp"
+#include "base/terminal.hpp"
 #include "io/matrix_file.hpp"
 #include "io/whole_file.hpp"
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <functional>
 
+#include "base/log.hpp"
 #include "comm/communicator.hpp"
-#include "comm/log.hpp"
 
 namespace echelon {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/log.hpp"
 #include "comm/communicator.hpp"
 #include "comm/index.hpp"
-#include "comm/log.hpp"
 #include "io/matrix_file.hpp"
 
 // The commands that work on files. Each is collective, and fails by throwing on every rank.

@@ -3,8 +3,8 @@
 #include "app/file_commands.hpp"
 #include "app/info/facts.hpp"
 #include "app/info/spy.hpp"
-#include "app/run/inputs.hpp"
-#include "app/text.hpp"
+#include "app/run/inputs/inputs.hpp"
+#include "base/phrases.hpp"
 #include "io/whole_file.hpp"
 
 namespace echelon {

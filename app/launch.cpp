@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 #include "comm/mpi_facts.hpp"
 #include "io/case/numbers.hpp"
 #include "io/case/ucx_keys.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "io/case/case.hpp"
 
 // What lies between a job's launch and its MPI: UCX's settings, and Slurm's idea of its size.

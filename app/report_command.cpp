@@ -1,6 +1,6 @@
 #include "app/file_commands.hpp"
 #include "app/report/sections.hpp"
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 #include "io/whole_file.hpp"
 
 namespace echelon {

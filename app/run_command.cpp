@@ -4,9 +4,9 @@
 
 #include "app/launch.hpp"
 #include "app/run/later_files.hpp"
-#include "app/run/outputs.hpp"
-#include "app/run/summary.hpp"
-#include "comm/terminal.hpp"
+#include "app/run/output/summary.hpp"
+#include "app/run/result_saving.hpp"
+#include "base/terminal.hpp"
 #include "io/case/case_file.hpp"
 #include "io/whole_file.hpp"
 #include "solvers/open_device.hpp"

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <variant>
 
+#include "base/log.hpp"
 #include "comm/communicator.hpp"
-#include "comm/log.hpp"
 #include "io/case/case_file.hpp"
 
 namespace echelon {

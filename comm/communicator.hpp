@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "comm/waiting.hpp"
 
 namespace echelon {

@@ -16,7 +16,7 @@ std::int64_t fraction(std::int64_t total, int part, int parts) {
 }
 
 GlobalIndex block_count(GlobalIndex length) {
-  return length == 0 ? 0 : (length - 1) / block_size_for(length) + 1;
+  return length == 0 ? 0 : (length - 1) / sum_block_for(length) + 1;
 }
 
 Layout from_first_blocks(const Communicator& comm, GlobalIndex length,
@@ -24,15 +24,15 @@ Layout from_first_blocks(const Communicator& comm, GlobalIndex length,
   std::vector<Layout::Share> shares(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank) {
     const bool past_end = first_blocks[rank] >= block_count(length);
-    shares[rank] = {past_end ? length : first_blocks[rank] * block_size_for(length), rank};
+    shares[rank] = {past_end ? length : first_blocks[rank] * sum_block_for(length), rank};
   }
   return {length, shares, comm.rank()};
 }
 
 }  // namespace
 
-LocalIndex block_size_for(GlobalIndex length) {
-  const auto wanted = std::clamp<GlobalIndex>(length / 64, 1, largest_block);
+LocalIndex sum_block_for(GlobalIndex length) {
+  const auto wanted = std::clamp<GlobalIndex>(length / 64, 1, largest_sum_block);
   return static_cast<LocalIndex>(std::bit_floor(static_cast<std::uint32_t>(wanted)));
 }
 
@@ -47,7 +47,7 @@ Layout::Layout(GlobalIndex length, std::span<const Share> shares, int rank) : le
     const auto [begin, owner] = shares[i];
     const GlobalIndex end = i + 1 < shares.size() ? shares[i + 1].begin : length;
     if (begin == end) continue;
-    if (begin > end || begin % block_size() != 0) {
+    if (begin > end || begin % sum_block() != 0) {
       throw std::logic_error("a layout's shares must ascend in whole blocks");
     }
     owned[owner] += end - begin;

@@ -10,9 +10,9 @@
 namespace echelon {
 
 // Rows are summed, hashed and owned in whole blocks, whose size depends on the length alone.
-// It is a power of two, at most largest_block.
-constexpr LocalIndex largest_block = 512;
-LocalIndex block_size_for(GlobalIndex length);
+// It is a power of two, at most largest_sum_block.
+constexpr LocalIndex largest_sum_block = 512;
+LocalIndex sum_block_for(GlobalIndex length);
 
 // Which rank owns each index of a vector. A rank owns any number of ranges of whole blocks, perhaps
 // none, and numbers its indices in ascending global order.
@@ -44,7 +44,7 @@ class Layout {
 
   GlobalIndex global_size() const { return length_; }
   LocalIndex local_size() const { return local_size_; }
-  LocalIndex block_size() const { return block_size_for(length_); }
+  LocalIndex sum_block() const { return sum_block_for(length_); }
   std::span<const Range> ranges() const { return ranges_; }  // this rank's
   // True when each rank has at most one range, and the ranges follow rank order.
   bool contiguous() const;

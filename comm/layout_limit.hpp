@@ -1,6 +1,6 @@
 #pragma once
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "comm/index.hpp"
 
 namespace echelon {

@@ -80,7 +80,7 @@ add_library(echelon_io STATIC
   whole_file.cpp
 )
 target_link_libraries(echelon_io
-  PUBLIC echelon_solvers
+  PUBLIC echelon_engine
   PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)
 target_link_libraries(echelon_io PRIVATE LibArchive::LibArchive LZF::LZF PkgConfig::XxHash Threads::Threads)
 

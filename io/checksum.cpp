@@ -21,7 +21,7 @@ std::uint64_t chained_hash(std::uint64_t before, std::span<const Item> items) {
 template <class Index, class T>
 std::uint64_t sum_of_block_hashes(const HostMatrix<T>& matrix) {
   const Csr<T>& local = matrix.local;
-  const LocalIndex block = matrix.row_layout.block_size();
+  const LocalIndex block = matrix.row_layout.sum_block();
   const bool columns_are_global = local.own_columns == matrix.columns();
   std::vector<LocalIndex> lengths;
   HostArray<Index> global_columns;

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdio>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "comm/waiting.hpp"
 
 namespace echelon {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "io/whole_file.hpp"
 
 namespace echelon {

@@ -5,7 +5,7 @@
 #include <string>
 #include <variant>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "io/formats/stored_scalar.hpp"
 #include "io/formats/symmetry.hpp"
 #include "solvers/sparse/host_matrix.hpp"

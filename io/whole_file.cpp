@@ -11,7 +11,7 @@
 #include <random>
 #include <system_error>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon {
 namespace {

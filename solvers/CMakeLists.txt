@@ -11,7 +11,7 @@ add_library(echelon_solvers STATIC
   cpu/tiled_triangle.cpp
   cpu/tuned_panels.cpp
   cpu/tuned_product.cpp
-  cpu/tuned_steps.cpp
+  cpu/tuned_routines.cpp
   cpu/tuned_triangle.cpp
   distributed/halo_exchange.cpp
   distributed/product.cpp
@@ -32,16 +32,6 @@ add_library(echelon_solvers STATIC
   krylov/refinement.cpp
   krylov/rounds.cpp
   krylov/telling.cpp
-  multigrid/aggregation.cpp
-  multigrid/amg.cpp
-  multigrid/coarse_layout.cpp
-  multigrid/coarsening.cpp
-  multigrid/couplings.cpp
-  multigrid/dense_inverse.cpp
-  multigrid/galerkin.cpp
-  multigrid/row_sums.cpp
-  multigrid/spectrum.cpp
-  multigrid/tentative.cpp
   open_device.cpp
   ordering/by_nodes.cpp
   ordering/equilibration.cpp
@@ -53,14 +43,24 @@ add_library(echelon_solvers STATIC
   ordering/renumbering.cpp
   ordering/vector_shuffle.cpp
   ordering/weights.cpp
-  preconditioners/chebyshev.cpp
-  preconditioners/factors.cpp
-  preconditioners/ic0.cpp
-  preconditioners/ilu0.cpp
-  preconditioners/ilu_with_fill.cpp
-  preconditioners/jacobi.cpp
+  preconditioners/incomplete/factors.cpp
+  preconditioners/incomplete/ic0.cpp
+  preconditioners/incomplete/ilu0.cpp
+  preconditioners/incomplete/ilu_with_fill.cpp
+  preconditioners/incomplete/sgs.cpp
+  preconditioners/multigrid/aggregation.cpp
+  preconditioners/multigrid/amg.cpp
+  preconditioners/multigrid/coarse_layout.cpp
+  preconditioners/multigrid/coarsening.cpp
+  preconditioners/multigrid/couplings.cpp
+  preconditioners/multigrid/dense_inverse.cpp
+  preconditioners/multigrid/galerkin.cpp
+  preconditioners/multigrid/row_sums.cpp
+  preconditioners/multigrid/spectrum.cpp
+  preconditioners/multigrid/tentative.cpp
   preconditioners/preconditioner.cpp
-  preconditioners/sgs.cpp
+  preconditioners/relaxation/chebyshev.cpp
+  preconditioners/relaxation/jacobi.cpp
   solver.cpp
   sparse/assemble.cpp
   sparse/host_matrix.cpp
@@ -82,7 +82,7 @@ add_library(echelon_solvers STATIC
 target_link_libraries(echelon_solvers PUBLIC echelon_comm
                       PRIVATE PkgConfig::Highway PkgConfig::XxHash SuiteSparse::AMD)
 set_source_files_properties(
-  cpu/tuned_panels.cpp cpu/tuned_product.cpp cpu/tuned_steps.cpp cpu/tuned_triangle.cpp
+  cpu/tuned_panels.cpp cpu/tuned_product.cpp cpu/tuned_routines.cpp cpu/tuned_triangle.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 if(TARGET PTScotch)
   target_link_libraries(echelon_solvers PRIVATE PTScotch)

@@ -1,6 +1,6 @@
 #include "solvers/solver.hpp"
 
-#include "comm/text.hpp"
+#include "base/text.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/krylov/driver.hpp"
 #include "solvers/krylov/methods.hpp"
@@ -29,7 +29,7 @@ bool fail_alike(const PreconditionerOptions& one, const PreconditionerOptions& o
 
 }  // namespace
 
-// The stages of a strategy, of which one at a time is set up.
+// The rungs of a strategy, of which one at a time is set up.
 template <class T>
 class Solver<T>::Parts final : public Ladder {
  public:
@@ -40,22 +40,22 @@ class Solver<T>::Parts final : public Ladder {
         columns_(columns),
         log_(log),
         strategy_(std::move(strategy)),
-        system_(device, matrix, facts, strategy_.stages[0], columns, log) {
+        system_(device, matrix, facts, strategy_.rungs[0], columns, log) {
     if (!strategy_.reason.empty()) {
-      log.note(fmt::format("auto chose {}: {}", describe(strategy_.stages[0]), strategy_.reason));
+      log.note(fmt::format("auto chose {}: {}", describe(strategy_.rungs[0]), strategy_.reason));
     }
     set_up_from(0);
-    first_stage_ = stage_;
+    first_rung_ = rung_;
     driver_ = std::make_unique<Driver<T>>(*workspace_, system_, *this);
   }
 
   Driver<T>& driver() { return *driver_; }
-  const SolverOptions& options() const override { return strategy_.stages[stage_]; }
-  bool is_last() const override { return stage_ + 1 == strategy_.stages.size(); }
+  const SolverOptions& options() const override { return strategy_.rungs[rung_]; }
+  bool is_last() const override { return rung_ + 1 == strategy_.rungs.size(); }
 
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
-    if (stage_ != first_stage_ || !method_) set_up_from(first_stage_);
+    if (rung_ != first_rung_ || !method_) set_up_from(first_rung_);
   }
 
   // With the hierarchy, and the likely cause of a failure.
@@ -71,8 +71,8 @@ class Solver<T>::Parts final : public Ladder {
       outcome.message +=
           fmt::format("\n  the likely cause: this matrix is not {}, which {} needs",
                       is_complex<T> ? "Hermitian" : "symmetric", name_in(method_names, method));
-    } else if (failed && stage_ > 0 && fell_short->may_gain) {
-      // The advice for the last stage alone would only lead back to what has been tried.
+    } else if (failed && rung_ > 0 && fell_short->may_gain) {
+      // The advice for the last rung alone would only lead back to what has been tried.
       outcome.message = fmt::format(
           "{}\n  auto has nothing stronger within its budget: check whether the system has a "
           "solution, or choose\n  `solver.preconditioner: {{type: ilut, matching: true, "
@@ -90,25 +90,24 @@ class Solver<T>::Parts final : public Ladder {
 
   bool climb(const std::string& why) override {
     announce_move(why);
-    const std::size_t last_used = stage_;
+    const std::size_t last_used = rung_;
     try {
-      set_up_from(stage_ + 1);
+      set_up_from(rung_ + 1);
     } catch (const Error& error) {
       if (error.code() != ExitCode::numerical) throw;
       log_.note(fmt::format("auto has nothing more to try: {}", first_line(error.what())));
-      stage_ = last_used;
+      rung_ = last_used;
     }
     return method_ != nullptr;
   }
 
-  void save(StateNumbers& numbers) const override { numbers["stage"] = signature(stage_); }
+  void save(StateNumbers& numbers) const override { numbers["stage"] = signature(rung_); }
   bool restore(const StateNumbers& numbers) override {
     const auto saved = numbers.find("stage");
-    for (std::size_t stage = 0; saved != numbers.end() && stage < strategy_.stages.size();
-         ++stage) {
-      if (saved->second != signature(stage)) continue;
-      if (stage != stage_ || !method_) set_up_from(stage);
-      return stage_ == stage;
+    for (std::size_t rung = 0; saved != numbers.end() && rung < strategy_.rungs.size(); ++rung) {
+      if (saved->second != signature(rung)) continue;
+      if (rung != rung_ || !method_) set_up_from(rung);
+      return rung_ == rung;
     }
     log_.warn("the saved state is of another method, so only its iterate is used");
     descend();
@@ -116,11 +115,11 @@ class Solver<T>::Parts final : public Ladder {
   }
 
  private:
-  const SolverOptions& next_options() const { return strategy_.stages[stage_ + 1]; }
+  const SolverOptions& next_options() const { return strategy_.rungs[rung_ + 1]; }
 
-  std::vector<double> signature(std::size_t stage) const {
-    const SolverOptions& of = strategy_.stages[stage];
-    std::vector<double> numbers{static_cast<double>(stage), static_cast<double>(of.method),
+  std::vector<double> signature(std::size_t rung) const {
+    const SolverOptions& of = strategy_.rungs[rung];
+    std::vector<double> numbers{static_cast<double>(rung), static_cast<double>(of.method),
                                 static_cast<double>(of.restart.value_or(default_restart)),
                                 static_cast<double>(of.preconditioner.kind)};
     if (of.preconditioner.equilibrate == true) numbers.push_back(1);
@@ -132,9 +131,9 @@ class Solver<T>::Parts final : public Ladder {
                           describe(next_options())));
   }
 
-  // Sets up the first stage, from this one on, whose preconditioner exists.
+  // Sets up the first rung, from this one on, whose preconditioner exists.
   void set_up_from(std::size_t first) {
-    for (stage_ = first;; ++stage_) {
+    for (rung_ = first;; ++rung_) {
       try {
         return set_up();
       } catch (const Error& error) {
@@ -189,8 +188,8 @@ class Solver<T>::Parts final : public Ladder {
   Log& log_;
   Strategy strategy_;
   System<T> system_;
-  std::size_t stage_ = 0;
-  std::size_t first_stage_ = 0;
+  std::size_t rung_ = 0;
+  std::size_t first_rung_ = 0;
   std::unique_ptr<Operator<T>> product_;
   std::optional<PreconditionerOptions> built_;
   std::unique_ptr<Operator<T>> preconditioner_;

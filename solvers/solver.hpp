@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "solvers/backend/device.hpp"
 #include "solvers/krylov/outcome.hpp"
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 #include "solvers/system/facts.hpp"
@@ -39,7 +39,7 @@ class Solver {
   // The part of b that the last solve left out, if its options project.
   HostVectors<T> left_out();
 
-  // The settings of the stage that is set up, with every `auto` resolved.
+  // The settings of the rung that is set up, with every `auto` resolved.
   const SolverOptions& chosen() const;
 
  private:

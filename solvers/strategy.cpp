@@ -162,16 +162,16 @@ bool gains_from_equilibration(const Communicator& comm, const HostMatrix<T>& mat
   return std::max(rows, range_of(comm, scales.columns).spread()) > widest_good_scaling;
 }
 
-// What multigrid may take for granted under this stage's method.
-SolverOptions fitted_to_method(SolverOptions stage) {
-  if (stage.preconditioner.kind != PreconditionerKind::amg) return stage;
-  MultigridOptions& multigrid = stage.preconditioner.multigrid;
-  multigrid.known_symmetric = stage.method == MethodKind::cg || stage.method == MethodKind::minres;
+// What multigrid may take for granted under this rung's method.
+SolverOptions fitted_to_method(SolverOptions rung) {
+  if (rung.preconditioner.kind != PreconditionerKind::amg) return rung;
+  MultigridOptions& multigrid = rung.preconditioner.multigrid;
+  multigrid.known_symmetric = rung.method == MethodKind::cg || rung.method == MethodKind::minres;
   // These two rely on a preconditioner that is linear to the last digits.
-  if (stage.method == MethodKind::gmres || stage.method == MethodKind::minres) {
+  if (rung.method == MethodKind::gmres || rung.method == MethodKind::minres) {
     multigrid.mixed_precision = false;
   }
-  return stage;
+  return rung;
 }
 
 }  // namespace
@@ -193,49 +193,48 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
   if (choose_preconditioner) {
     for (const PreconditionerOptions& preconditioner :
          preconditioners_for(traits, options.method)) {
-      SolverOptions& stage = strategy.stages.emplace_back(options);
-      stage.preconditioner = preconditioner;
-      stage.thorough = has_fill(preconditioner.kind) || traits.nonzeros <= most_nonzeros_of_small;
-      if (choose_method) stage.method = method_for(preconditioner.kind);
+      SolverOptions& rung = strategy.rungs.emplace_back(options);
+      rung.preconditioner = preconditioner;
+      rung.thorough = has_fill(preconditioner.kind) || traits.nonzeros <= most_nonzeros_of_small;
+      if (choose_method) rung.method = method_for(preconditioner.kind);
       // A longer basis is far more robust, and may have as much memory as the factors.
       const double affordable = budget_entries / 2 / static_cast<double>(traits.rows + 1) / columns;
-      if (choose_method && !stage.restart) {
-        stage.restart = static_cast<int>(std::clamp<double>(affordable, default_restart, 100));
+      if (choose_method && !rung.restart) {
+        rung.restart = static_cast<int>(std::clamp<double>(affordable, default_restart, 100));
       }
     }
   } else {
     for (const MethodKind method : methods_for(traits, options.preconditioner)) {
-      strategy.stages.emplace_back(options).method = method;
+      strategy.rungs.emplace_back(options).method = method;
     }
   }
-  // The first stage may have been slow but sure, so it gets what is left of the iterations.
-  if (strategy.stages.size() > 1) strategy.stages.push_back(SolverOptions(strategy.stages.front()));
+  // The first rung may have been slow but sure, so it gets what is left of the iterations.
+  if (strategy.rungs.size() > 1) strategy.rungs.push_back(SolverOptions(strategy.rungs.front()));
   if (traits.suits_multigrid) {
-    SolverOptions first = strategy.stages.front();
+    SolverOptions first = strategy.rungs.front();
     first.preconditioner = {.kind = PreconditionerKind::amg,
                             .multigrid = options.preconditioner.multigrid};
-    strategy.stages.insert(strategy.stages.begin(), first);
+    strategy.rungs.insert(strategy.rungs.begin(), first);
   }
-  std::ranges::transform(strategy.stages, strategy.stages.begin(), fitted_to_method);
+  std::ranges::transform(strategy.rungs, strategy.rungs.begin(), fitted_to_method);
   return strategy;
 }
 
-std::int64_t patience_for(const SolverOptions& stage, const SolverOptions& next, GlobalIndex rows) {
+std::int64_t patience_for(const SolverOptions& rung, const SolverOptions& next, GlobalIndex rows) {
   // Another method does not cure slow multigrid, and would need it set up again.
-  if (stage.preconditioner.kind == PreconditionerKind::amg &&
+  if (rung.preconditioner.kind == PreconditionerKind::amg &&
       next.preconditioner.kind != PreconditionerKind::amg) {
     return multigrid_patience;
   }
   // Iteration counts on a mesh grow with its diameter. CG is the cheapest, and often dwells on a
   // plateau before it speeds up.
   const auto diameter = static_cast<std::int64_t>(std::sqrt(static_cast<double>(rows)));
-  const bool short_recurrence =
-      stage.method == MethodKind::cg || stage.method == MethodKind::minres;
+  const bool short_recurrence = rung.method == MethodKind::cg || rung.method == MethodKind::minres;
   return (short_recurrence ? 4 : 1) * (100 + diameter / 2);
 }
 
-std::string describe(const SolverOptions& stage) {
-  const PreconditionerOptions& m = stage.preconditioner;
+std::string describe(const SolverOptions& rung) {
+  const PreconditionerOptions& m = rung.preconditioner;
   std::string details;
   const auto add = [&details](bool applies, const std::string& detail) {
     if (applies) details += (details.empty() ? " (" : ", ") + detail;
@@ -258,8 +257,8 @@ std::string describe(const SolverOptions& stage) {
       fmt::format("{} ordering", name_in(ordering_names, m.ordering)));
   add(m.scope == Scope::rank, "by rank");
   return fmt::format(
-      "{}{} with {}{}{}", name_in(method_names, stage.method),
-      has_basis(stage.method) ? fmt::format("({})", stage.restart.value_or(default_restart)) : "",
+      "{}{} with {}{}{}", name_in(method_names, rung.method),
+      has_basis(rung.method) ? fmt::format("({})", rung.restart.value_or(default_restart)) : "",
       m.kind == PreconditionerKind::none ? "no preconditioner"
                                          : name_in(preconditioner_names, m.kind),
       details, details.empty() ? "" : ")");

@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 namespace echelon {
 
-// What a solve will try, in order. Settings that the user fixed are the same in every stage.
+// What a solve will try, in order. Settings that the user fixed are the same in every rung.
 struct Strategy {
-  std::vector<SolverOptions> stages;  // with no `auto` left
-  std::string reason;                 // for the first; empty if nothing was left to choose
+  std::vector<SolverOptions> rungs;  // with no `auto` left
+  std::string reason;                // for the first; empty if nothing was left to choose
 };
 
 // It depends on the matrix, the options and the number of right-hand sides alone. Refuses a matrix
@@ -20,14 +20,14 @@ template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
                          SolverOptions options, int columns);
 
-// The iterations that a stage gets for each tenfold fall of the residual, before `next` takes over.
-std::int64_t patience_for(const SolverOptions& stage, const SolverOptions& next, GlobalIndex rows);
+// The iterations that a rung gets for each tenfold fall of the residual, before `next` takes over.
+std::int64_t patience_for(const SolverOptions& rung, const SolverOptions& next, GlobalIndex rows);
 
 // Such as "gmres(30) with ilut (drop 0.001, fill 10, matching, amd ordering)".
-std::string describe(const SolverOptions& stage);
+std::string describe(const SolverOptions& rung);
 
 // An estimate of a solver's memory, beyond the matrix itself, for so many rows and nonzeros. It
-// counts `auto` as its first stage.
+// counts `auto` as its first rung.
 std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset nonzeros,
                           int columns, std::size_t entry_bytes);
 

@@ -1,6 +1,6 @@
 #include "app/check/matrix_check.hpp"
 
-#include "app/run/problem.hpp"
+#include "app/run/inputs/problem.hpp"
 #include "io/case/names.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/strategy.hpp"
@@ -48,12 +48,12 @@ void check_applied(const Communicator& comm, const Step& step, const HostMatrix<
   options.preconditioner.multigrid.near_nullspace = modes;
   Strategy strategy = choose_strategy(comm, applied, options, outline.result.columns);
   // The outline outlives the modes.
-  for (SolverOptions& stage : strategy.stages) {
-    stage.preconditioner.multigrid.near_nullspace = nullptr;
+  for (SolverOptions& rung : strategy.rungs) {
+    rung.preconditioner.multigrid.near_nullspace = nullptr;
   }
-  outline.solver = strategy.stages.front();
+  outline.solver = strategy.rungs.front();
   outline.reason = strategy.reason;
-  outline.fallbacks.assign(strategy.stages.begin() + 1, strategy.stages.end());
+  outline.fallbacks.assign(strategy.rungs.begin() + 1, strategy.rungs.end());
 }
 
 // Poses the problem as a run does, with one vector that is made by rule. Only a generator's modes

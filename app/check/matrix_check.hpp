@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "app/check/outline.hpp"
-#include "app/run/inputs.hpp"
+#include "app/run/inputs/inputs.hpp"
 #include "io/survey.hpp"
 
 // Checking a step's matrix, in bounded memory.

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "app/check/outline.hpp"
-#include "app/run/store.hpp"
+#include "app/run/inputs/store.hpp"
 
 namespace echelon {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "app/run/report.hpp"
+#include "app/run/output/report.hpp"
 #include "io/case/case.hpp"
 
 // What is known of a step without running it.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "app/run/inputs/problem.hpp"
 #include "app/run/placement.hpp"
-#include "app/run/problem.hpp"
 #include "io/case/names.hpp"
-#include "solvers/multigrid/amg.hpp"
 #include "solvers/ordering/weights.hpp"
+#include "solvers/preconditioners/multigrid/amg.hpp"
 
 namespace echelon {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "app/launch.hpp"
-#include "comm/error.hpp"
-#include "comm/library.hpp"
+#include "base/error.hpp"
+#include "base/library.hpp"
 
 namespace echelon::doctor {
 

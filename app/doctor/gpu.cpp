@@ -1,5 +1,5 @@
 #include "app/doctor/examinations.hpp"
-#include "comm/nccl_version.hpp"
+#include "base/nccl_version.hpp"
 
 namespace echelon::doctor {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "app/version.hpp"
+#include "app/about/version.hpp"
 
 namespace echelon::doctor {
 

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "app/doctor/examinations.hpp"
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 
 namespace echelon::doctor {
 namespace {

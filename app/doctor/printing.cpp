@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "app/run/progress.hpp"
-#include "app/text.hpp"
+#include "app/run/output/progress.hpp"
+#include "base/phrases.hpp"
 
 namespace echelon::doctor {
 namespace {

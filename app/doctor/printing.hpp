@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/doctor/findings.hpp"
-#include "comm/log.hpp"
+#include "base/log.hpp"
 
 namespace echelon::doctor {
 

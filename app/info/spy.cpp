@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "app/report/markup.hpp"
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 
 namespace echelon {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "app/report/markup.hpp"
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 
 namespace echelon::page {
 namespace {

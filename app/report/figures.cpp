@@ -4,8 +4,8 @@
 #include "app/report/charts.hpp"
 #include "app/report/markup.hpp"
 #include "app/report/sections.hpp"
-#include "app/run/progress.hpp"
-#include "app/text.hpp"
+#include "app/run/output/progress.hpp"
+#include "base/phrases.hpp"
 
 namespace echelon::page {
 namespace {

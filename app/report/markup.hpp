@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::page {
 

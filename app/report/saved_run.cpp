@@ -7,7 +7,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::page {
 namespace {

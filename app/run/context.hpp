@@ -1,9 +1,9 @@
 #pragma once
 
-#include "app/run/checkpoints.hpp"
-#include "app/run/interruptions.hpp"
-#include "app/run/progress.hpp"
-#include "comm/log.hpp"
+#include "app/run/output/progress.hpp"
+#include "app/run/restart/checkpoints.hpp"
+#include "app/run/stopping/interruptions.hpp"
+#include "base/log.hpp"
 #include "io/case/case.hpp"
 #include "solvers/backend/device.hpp"
 

@@ -33,7 +33,9 @@ void check_later_file(const Communicator& comm, const InputFile& input) {
 
 // All that the case says of it.
 std::string later_file_identity(const InputFile& input) {
-  Step step{.matrix = GeneratedMatrix{}, .input = NamedVector::ones};
+  Step step;
+  step.matrix = GeneratedMatrix{};
+  step.input = NamedVector::ones;
   if (input.is_matrix) {
     step.matrix = input.object;
   } else {

@@ -4,7 +4,7 @@
 
 #include "app/run/input_order_state.hpp"
 #include "app/run/solve_keeper.hpp"
-#include "app/validation/seal.hpp"
+#include "engine/validation/seal.hpp"
 #include "io/case/names.hpp"
 #include "solvers/backend/vectors.hpp"
 #include "solvers/distributed/product.hpp"

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/run/context.hpp"
+#include "app/run/inputs/problem.hpp"
+#include "app/run/output/report.hpp"
 #include "app/run/placement.hpp"
-#include "app/run/problem.hpp"
-#include "app/run/report.hpp"
 #include "solvers/backend/operator.hpp"
 #include "solvers/solver.hpp"
 

@@ -5,10 +5,10 @@
 #include "app/run/scaling_advice.hpp"
 #include "io/case/names.hpp"
 #include "solvers/distributed/wavefront.hpp"
-#include "solvers/multigrid/amg.hpp"
 #include "solvers/ordering/by_nodes.hpp"
 #include "solvers/ordering/graph_partition.hpp"
 #include "solvers/ordering/orderings.hpp"
+#include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/sparse/assemble.hpp"
 
 namespace echelon {
@@ -23,7 +23,7 @@ constexpr std::string_view after_row_number = " (counting from 0)";
 bool sweeps_dominate(const Workload& workload, const std::optional<Strategy>& strategy) {
   double solves = static_cast<double>(workload.step.repeat) * workload.columns;
   if (strategy) {
-    const SolverOptions& first = strategy->stages.front();
+    const SolverOptions& first = strategy->rungs.front();
     const PreconditionerOptions& m = first.preconditioner;
     if (!is_factorisation(m.kind) || has_fill(m.kind) || m.scope != Scope::global ||
         m.ordering != Ordering::natural || m.matching) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "app/text.hpp"
+#include "base/phrases.hpp"
 #include "solvers/distributed/sweep_model.hpp"
 #include "solvers/distributed/triangular_solve.hpp"
 

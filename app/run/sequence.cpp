@@ -1,6 +1,6 @@
 #include "app/run/sequence.hpp"
 
-#include "app/run/summary.hpp"
+#include "app/run/output/summary.hpp"
 
 namespace echelon {
 namespace {

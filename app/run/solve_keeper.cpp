@@ -27,7 +27,7 @@ void SolveKeeper::start_repeat(std::int64_t repeat) {
   mark_ = {repeat, 0};
   saved_iteration_ = 0;
   if (!has_set_up_) return;
-  // The first stage is set up again, before any work of this repeat.
+  // The first rung is set up again, before any work of this repeat.
   run_.interruptions.allow_abrupt_end("during set-up");
   guarded_ = false;
   pacer_.start_over();
@@ -84,7 +84,7 @@ SolveObserver::Wish SolveKeeper::before_setup(const SolvePosition& position,
   return Wish::go_on;
 }
 
-// The new stage's iterations may take far longer than those that set the pace.
+// The new rung's iterations may take far longer than those that set the pace.
 void SolveKeeper::after_setup() {
   pacer_.start_over();
   if (checkpoints_ == nullptr) run_.interruptions.allow_abrupt_end("during the operation");

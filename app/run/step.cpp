@@ -1,8 +1,8 @@
 #include "app/run/step.hpp"
 
 #include "app/run/operations.hpp"
-#include "app/run/summary.hpp"
-#include "app/validation/seal.hpp"
+#include "app/run/output/summary.hpp"
+#include "engine/validation/seal.hpp"
 #include "io/checksum.hpp"
 #include "solvers/sparse/summary.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/run/context.hpp"
-#include "app/run/report.hpp"
-#include "app/run/store.hpp"
+#include "app/run/inputs/store.hpp"
+#include "app/run/output/report.hpp"
 
 namespace echelon {
 

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 
 namespace echelon {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 
 namespace echelon {
 

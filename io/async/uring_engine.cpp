@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "io/async/engine.hpp"
 
 namespace echelon {

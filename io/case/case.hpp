@@ -7,12 +7,9 @@
 #include <variant>
 #include <vector>
 
+#include "engine/settings/computation.hpp"
 #include "io/async/engine_kind.hpp"
 #include "io/matrix_file.hpp"
-#include "solvers/open_device.hpp"
-#include "solvers/solver_options.hpp"
-#include "solvers/sparse/transpose.hpp"
-#include "solvers/sparse/triangle.hpp"
 
 // A case with its defaults filled in, and its paths relative to the working folder.
 namespace echelon {
@@ -50,18 +47,12 @@ inline bool is_previous(const VectorSource& source) {
   return name != nullptr && *name == NamedVector::previous;
 }
 
-enum class Operation { spmv, trisolve, solve };
-
 // One operation, and what it works on.
-struct Step {
-  Operation operation = Operation::spmv;
+struct Step : Computation {
   MatrixSource matrix;
   VectorSource input;  // `vector` for spmv, otherwise `rhs`
   std::optional<VectorSource> initial_guess;
-  TriangleOptions triangle;  // of the matrix as stored, before any transposing
-  Transpose transpose = Transpose::no;
   std::int64_t repeat = 1;
-  SolverOptions solver;
   std::string name;  // empty if its result is not to be kept
   // For amg. A run loads it into the solver's options.
   std::optional<VectorSource> near_nullspace;
@@ -72,16 +63,6 @@ struct Step {
     return is_previous(input) || (initial_guess && is_previous(*initial_guess)) ||
            null_vectors_are_previous();
   }
-};
-
-enum class Precision { binary64, binary32 };
-enum class Partition { automatic, rows, wavefront, graph };
-enum class Reorder { none, rcm };
-
-struct ValidationOptions {
-  bool enabled = true;
-  std::optional<bool> direct;       // decided by the size when absent
-  std::optional<double> tolerance;  // on the backward error, in place of the default tests
 };
 
 struct OutputFiles {
@@ -114,14 +95,9 @@ struct UcxOptions {
   std::string rndv_threshold;
 };
 
-struct Case {
+struct Case : EngineOptions {
   std::vector<Step> steps;  // at least one
   bool has_steps = false;   // written as a list, not as one operation at the top level
-  Precision precision = Precision::binary64;
-  BackendOptions backend;
-  Partition partition = Partition::automatic;
-  Reorder reorder = Reorder::none;
-  ValidationOptions validation;
   UcxOptions ucx;
   OutputFiles outputs;
   std::optional<CheckpointOptions> checkpoint;

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "io/case/value.hpp"
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 #include "solvers/sparse/scalar.hpp"
 
 namespace echelon {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "comm/text.hpp"
+#include "base/text.hpp"
 
 namespace echelon {
 namespace {

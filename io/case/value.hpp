@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 // A YAML document as a plain tree, in which every value knows where it was written.
 namespace echelon {

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <charconv>
 
-#include "comm/text.hpp"
+#include "base/text.hpp"
 #include "io/checkpoint/writer.hpp"
 #include "io/file_lock.hpp"
 

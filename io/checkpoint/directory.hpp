@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "io/checkpoint/reader.hpp"
 
 namespace echelon {

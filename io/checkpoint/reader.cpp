@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 #include "io/checkpoint/page_plan.hpp"
 #include "io/hdf5/object.hpp"
 

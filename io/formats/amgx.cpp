@@ -1,12 +1,12 @@
 #include "io/formats/amgx.hpp"
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "io/formats/fields.hpp"
 
 namespace echelon {
 
 void AmgxOptions::read(std::string_view comment) {
-  constexpr GlobalIndex largest_block = 1024;
+  constexpr GlobalIndex largest_sum_block = 1024;
   const std::string line = lower_case(comment);
   Fields words(line);
   if (const std::string_view mark = words.word(); mark != "%%amgx" && mark != "%%nvamg") return;
@@ -20,10 +20,10 @@ void AmgxOptions::read(std::string_view comment) {
     if (!is_digit(word.front())) continue;
     block_columns = Fields(word).integer("a block size");
     if (sizes++ == 0) block_rows = block_columns;
-    if (sizes > 2 || block_columns < 1 || block_columns > largest_block) {
+    if (sizes > 2 || block_columns < 1 || block_columns > largest_sum_block) {
       throw bad_input(
           "AmgX's options have the number {}\n  give one or two block sizes, from 1 to {}",
-          block_columns, largest_block);
+          block_columns, largest_sum_block);
     }
   }
 }

@@ -3,8 +3,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "comm/error.hpp"
-#include "comm/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "io/formats/read_progress.hpp"
 
 namespace echelon {

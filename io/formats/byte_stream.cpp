@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "io/formats/read_progress.hpp"
 
 namespace echelon {

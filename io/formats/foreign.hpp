@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 // Formats that Echelon knows but does not read. Each error names one, with the line that converts
 // it.

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "comm/text.hpp"
+#include "base/text.hpp"
 #include "io/case/numbers.hpp"
 #include "io/formats/byte_stream.hpp"
 #include "io/formats/hypre.hpp"

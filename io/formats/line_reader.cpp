@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon {
 namespace {

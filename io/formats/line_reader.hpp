@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 #include "io/formats/utf16.hpp"
 
 namespace echelon {

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "comm/library.hpp"
+#include "base/library.hpp"
 #include "io/damage_guard.hpp"
 #include "io/formats/byte_stream.hpp"
 #include "io/formats/candidates.hpp"

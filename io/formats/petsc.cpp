@@ -186,8 +186,8 @@ StoredScalar scalar_of(const Object& object, const Object& first, std::string_vi
 
 // SBAIJ keeps its diagonal blocks whole, so with blocks its file is not quite a triangle.
 std::optional<GlobalIndex> upper_block_size(const LoadedMatrix& matrix) {
-  constexpr GlobalIndex largest_block = 64;
-  for (GlobalIndex size = 1; size <= largest_block && matrix.rows == matrix.columns; ++size) {
+  constexpr GlobalIndex largest_sum_block = 64;
+  for (GlobalIndex size = 1; size <= largest_sum_block && matrix.rows == matrix.columns; ++size) {
     if (matrix.rows % size != 0) continue;
     bool above = false;
     std::size_t k = 0;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "comm/terminal.hpp"
+#include "base/terminal.hpp"
 
 namespace echelon {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 
 namespace echelon {
 

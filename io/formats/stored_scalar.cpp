@@ -5,7 +5,7 @@
 #include <limits>
 #include <set>
 
-#include "comm/text.hpp"
+#include "base/text.hpp"
 #include "io/formats/parsers.hpp"
 
 namespace echelon {

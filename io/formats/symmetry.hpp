@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "solvers/sparse/scalar.hpp"
 
 namespace echelon {

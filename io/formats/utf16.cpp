@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "io/damage_guard.hpp"
 
 namespace echelon::hdf5 {

@@ -8,7 +8,7 @@ extern "C" {
 #include <string>
 #include <system_error>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::hdf5 {
 namespace {

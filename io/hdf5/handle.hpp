@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 // A thin layer over HDF5. Files are opened by each rank for itself, so nothing here communicates
 // unless it says so. Only the main thread may call it.

@@ -5,7 +5,7 @@
 #include <functional>
 #include <sstream>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::hdf5 {
 namespace {

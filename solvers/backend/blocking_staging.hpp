@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 #include "solvers/backend/staging.hpp"
 
 namespace echelon {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "comm/library.hpp"
-#include "comm/log.hpp"
+#include "base/library.hpp"
+#include "base/log.hpp"
 #include "solvers/backend/cuda_options.hpp"
 #include "solvers/backend/device.hpp"
 

@@ -3,10 +3,10 @@
 #include <memory>
 #include <span>
 
+#include "solvers/backend/routine_list.hpp"
 #include "solvers/backend/sequel.hpp"
-#include "solvers/backend/step_list.hpp"
-#include "solvers/backend/view.hpp"
 #include "solvers/sparse/triangle.hpp"
+#include "solvers/sparse/view.hpp"
 
 // What a back end supplies for one scalar type. Nothing here communicates, and no kernel returns a
 // number to the host. Ghost g of column c is at ghosts[g * columns + c].
@@ -73,7 +73,7 @@ class Kernels {
  public:
   virtual ~Kernels() = default;
 
-  virtual void run(const AnyStep<T>& step, const Launch& launch) = 0;
+  virtual void run(const AnyRoutine<T>& routine, const Launch& launch) = 0;
 
   // Neither keeps a reference to its arguments.
   virtual std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) = 0;

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "solvers/backend/sequel.hpp"
-#include "solvers/backend/view.hpp"
+#include "solvers/sparse/view.hpp"
 
 namespace echelon {
 

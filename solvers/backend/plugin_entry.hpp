@@ -12,12 +12,12 @@ namespace echelon {
 constexpr int seam_revision = 3;
 
 // The program and the plugin pass C++ objects, so they must come from the same source. Each side
-// has its own copy of this: the revision, and the name and size of every step.
+// has its own copy of this: the revision, and the name and size of every routine.
 inline std::string seam_signature() {
-  return []<class... Steps>(const OneOf<Steps...>* /*list*/) {
+  return []<class... Routines>(const OneOf<Routines...>* /*list*/) {
     return (std::to_string(seam_revision) + ... +
-            (typeid(Steps).name() + std::to_string(sizeof(Steps))));
-  }(static_cast<const AnyStep<double>*>(nullptr));
+            (typeid(Routines).name() + std::to_string(sizeof(Routines))));
+  }(static_cast<const AnyRoutine<double>*>(nullptr));
 }
 
 }  // namespace echelon

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "solvers/backend/buffer.hpp"
-#include "solvers/backend/view.hpp"
 #include "solvers/sparse/host_vectors.hpp"
+#include "solvers/sparse/view.hpp"
 
 namespace echelon {
 

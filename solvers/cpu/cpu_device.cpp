@@ -16,9 +16,10 @@ constexpr std::int64_t stage_nonzeros = 50'000;
 template <class T>
 class TunedKernels final : public Kernels<T> {
  public:
-  explicit TunedKernels(SimdTarget target) : target_(target), run_(tuned_step_runner<T>(target)) {}
+  explicit TunedKernels(SimdTarget target)
+      : target_(target), run_(tuned_routine_runner<T>(target)) {}
 
-  void run(const AnyStep<T>& step, const Launch& launch) override { run_(step, launch); }
+  void run(const AnyRoutine<T>& routine, const Launch& launch) override { run_(routine, launch); }
   std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) override {
     if (is_scattered(matrix)) return make_panel_product(target_, matrix, columns);
     return make_tuned_product(target_, matrix, columns);
@@ -30,7 +31,7 @@ class TunedKernels final : public Kernels<T> {
 
  private:
   SimdTarget target_;
-  StepRunner<T> run_;
+  RoutineRunner<T> run_;
 };
 
 template <class T>

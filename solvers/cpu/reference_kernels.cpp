@@ -71,33 +71,33 @@ class PlainTriangle final : public LocalTriangle<T> {
   int columns_;
 };
 
-template <class Step>
-void reduce_plainly(const Step& step, const Launch& launch, int task) {
-  const auto body = step.bind(task);
+template <class Routine>
+void reduce_plainly(const Routine& routine, const Launch& launch, int task) {
+  const auto body = routine.bind(task);
   for (LocalIndex first = 0; first < launch.rows; first += launch.block) {
-    Partial<Step::sum_count> partials[lane_count] = {};
+    Partial<Routine::sum_count> partials[lane_count] = {};
     for (LocalIndex i = first; i < std::min(first + launch.block, launch.rows); ++i) {
       body(i, partials[(i - first) % lane_count]);
     }
-    for (int s = 0; s < Step::sum_count; ++s) {
+    for (int s = 0; s < Routine::sum_count; ++s) {
       double lanes[lane_count];
       for (int l = 0; l < lane_count; ++l) lanes[l] = partials[l].of[s];
-      add_to(step.sums[task * Step::sum_count + s], fold_lanes(lanes));
+      add_to(routine.sums[task * Routine::sum_count + s], fold_lanes(lanes));
     }
   }
 }
 
-template <class Step>
-void run_plainly(const Step& step, const Launch& launch) {
+template <class Routine>
+void run_plainly(const Routine& routine, const Launch& launch) {
   for (int task = 0; task < launch.tasks; ++task) {
     if (!launch.is_open(task)) continue;
-    if constexpr (ReductionStep<Step>) {
-      reduce_plainly(step, launch, task);
-    } else if constexpr (MapStep<Step>) {
-      const auto body = step.bind(task);
+    if constexpr (ReductionRoutine<Routine>) {
+      reduce_plainly(routine, launch, task);
+    } else if constexpr (MapRoutine<Routine>) {
+      const auto body = routine.bind(task);
       for (LocalIndex i = 0; i < launch.rows; ++i) body(i);
     } else {
-      step(task);
+      routine(task);
     }
   }
 }
@@ -105,8 +105,8 @@ void run_plainly(const Step& step, const Launch& launch) {
 template <class T>
 class ReferenceKernels final : public Kernels<T> {
  public:
-  void run(const AnyStep<T>& step, const Launch& launch) override {
-    step.visit([&](const auto& which) { run_plainly(which, launch); });
+  void run(const AnyRoutine<T>& routine, const Launch& launch) override {
+    routine.visit([&](const auto& which) { run_plainly(which, launch); });
   }
   std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) override {
     return std::make_unique<PlainProduct<T>>(matrix, columns);

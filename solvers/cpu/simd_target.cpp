@@ -1,6 +1,6 @@
 #include "solvers/cpu/simd_target.hpp"
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
 
 #include <hwy/targets.h>

@@ -30,7 +30,7 @@ class Tiler {
         has_ghosts_(!order.ghost_slots.empty()),
         planner_(triangle, order.side,
                  columns == 1 ? most_rows_of_one_column : most_rows_of_several),
-        solved_in_block_(triangle.rows() / largest_block + 1, 0) {
+        solved_in_block_(triangle.rows() / largest_sum_block + 1, 0) {
     to_.side = order.side;
     to_.rows = triangle.rows();
     // Upper bounds, so that nothing is moved. Pages that are never written cost nothing.
@@ -109,9 +109,10 @@ class Tiler {
 
   void add_diagonal_entry(LocalIndex row, T& to) {
     to = reciprocal(a_.values[diagonal_position(a_, order_.side, row)]);
-    const LocalIndex first = row / largest_block * largest_block;
-    const LocalIndex count = std::min(largest_block, a_.rows() - first);
-    if (++solved_in_block_[row / largest_block] == count) to_.finished.push_back({first, count});
+    const LocalIndex first = row / largest_sum_block * largest_sum_block;
+    const LocalIndex count = std::min(largest_sum_block, a_.rows() - first);
+    if (++solved_in_block_[row / largest_sum_block] == count)
+      to_.finished.push_back({first, count});
   }
 
   // Starts with the slice that was just found.

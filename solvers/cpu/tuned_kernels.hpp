@@ -9,10 +9,10 @@
 namespace echelon {
 
 template <class T>
-using StepRunner = void (*)(const AnyStep<T>&, const Launch&);
+using RoutineRunner = void (*)(const AnyRoutine<T>&, const Launch&);
 
 template <class T>
-StepRunner<T> tuned_step_runner(SimdTarget target);
+RoutineRunner<T> tuned_routine_runner(SimdTarget target);
 
 template <class T>
 std::unique_ptr<LocalProduct<T>> make_tuned_product(SimdTarget target, const Csr<T>& matrix,

@@ -13,10 +13,10 @@ set(plugin_sources
   plugin.cpp
   product_kernel.cu
   queue.cpp
+  routines.cu
   runtime.cpp
   small_kernels.cu
   staged_transport.cpp
-  steps.cu
   transports.cpp
   triangle_kernel.cu
   watchdog.cpp

@@ -4,7 +4,7 @@
 #include "solvers/cuda/graph.hpp"
 #include "solvers/cuda/native_operators.hpp"
 #include "solvers/cuda/pinned_staging.hpp"
-#include "solvers/cuda/steps.hpp"
+#include "solvers/cuda/routines.hpp"
 #include "solvers/cuda/transports.hpp"
 
 namespace echelon::gpu {
@@ -16,15 +16,15 @@ constexpr int batch_iterations = 8;
 // Every stage costs launches, a message, and the filling of the card's pipeline of levels.
 constexpr std::int64_t stage_nonzeros = 4'000'000;
 
-// Steps are always Echelon's own. Matrices go to cuSPARSE if that is open.
+// Routines are always Echelon's own. Matrices go to cuSPARSE if that is open.
 template <class T>
 class CudaKernelSet final : public Kernels<T> {
  public:
   CudaKernelSet(Device& device, Queue& queue, const std::optional<CusparseContext>& cusparse)
       : device_(device), queue_(queue), cusparse_(cusparse) {}
 
-  void run(const AnyStep<T>& step, const Launch& launch) override {
-    enqueue_step<T>(step, launch, queue_.main());
+  void run(const AnyRoutine<T>& routine, const Launch& launch) override {
+    enqueue_routine<T>(routine, launch, queue_.main());
   }
   std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) override {
     const ProfilerRange range("analyse product");

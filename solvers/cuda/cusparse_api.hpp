@@ -6,7 +6,7 @@
 #include <string>
 #include <type_traits>
 
-#include "comm/library.hpp"
+#include "base/library.hpp"
 
 namespace echelon::gpu {
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "solvers/backend/buffer.hpp"
-#include "solvers/backend/view.hpp"
 #include "solvers/cuda/cusparse_api.hpp"
 #include "solvers/sparse/csr.hpp"
 #include "solvers/sparse/triangle.hpp"
+#include "solvers/sparse/view.hpp"
 
 // cuSPARSE's matrices and analyses, each with the memory that must live as long as it does. One
 // column goes through SpMV and SpSV, and several through SpMM and SpSM.

@@ -1,6 +1,6 @@
 #include "solvers/cuda/nccl_api.hpp"
 
-#include "comm/nccl_version.hpp"
+#include "base/nccl_version.hpp"
 
 #if __has_include(<nccl.h>)
 #include <nccl.h>

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "comm/library.hpp"
+#include "base/library.hpp"
 
 struct ncclComm;
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "solvers/backend/view.hpp"
+#include "solvers/sparse/view.hpp"
 
 // The native product's format: sliced ELL with a thread to a row, and a warp to each long row.
 namespace echelon::gpu {

@@ -2,7 +2,7 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::gpu {
 namespace {

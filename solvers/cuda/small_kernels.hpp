@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "solvers/backend/view.hpp"
+#include "solvers/sparse/view.hpp"
 
 namespace echelon::gpu {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "comm/transport.hpp"
 #include "solvers/backend/cuda_options.hpp"
 #include "solvers/cuda/nccl_api.hpp"

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "solvers/backend/view.hpp"
+#include "solvers/sparse/view.hpp"
 
 // The native triangular solve's format. Rows are sorted by level, and a row's *position* is its
 // place in that order. Solved values are also kept by position, where neighbours read neighbours.

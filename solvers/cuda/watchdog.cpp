@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "comm/error.hpp"
+#include "base/error.hpp"
 
 namespace echelon::gpu {
 

@@ -4,7 +4,7 @@
 
 #include "comm/halo_plan.hpp"
 #include "solvers/backend/buffer.hpp"
-#include "solvers/backend/view.hpp"
+#include "solvers/sparse/view.hpp"
 
 namespace echelon {
 

@@ -17,7 +17,8 @@ class Reach {
  public:
   Reach(const Communicator& comm, const Layout& layout, const Pattern& rows,
         std::span<const GlobalIndex> ghosts)
-      : stride_(std::max<GlobalIndex>(layout.global_size() / most_reach_samples, largest_block)),
+      : stride_(
+            std::max<GlobalIndex>(layout.global_size() / most_reach_samples, largest_sum_block)),
         totals_(2 * (layout.global_size() / stride_ + 1), 0) {
     // A prime, so as not to fall in step with a grid.
     constexpr LocalIndex row_step = 13;
@@ -93,7 +94,7 @@ std::optional<Layout> wavefront_layout(const Communicator& comm, const Layout& l
   if (ranks == 1 || length < fewest_bands * narrowest) return std::nullopt;
 
   const Reach reach(comm, layout, rows, ghosts);
-  const GlobalIndex block = layout.block_size();
+  const GlobalIndex block = layout.sum_block();
   std::vector<Layout::Share> shares;
   GlobalIndex bands = 0;
   GlobalIndex rows_in_narrow_bands = 0;

@@ -3,7 +3,7 @@
 #include <limits>
 #include <vector>
 
-#include "solvers/backend/steps/progress.hpp"
+#include "solvers/backend/routines/progress.hpp"
 #include "solvers/krylov/state.hpp"
 
 namespace echelon {

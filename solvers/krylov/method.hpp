@@ -4,7 +4,7 @@
 
 #include "solvers/backend/vectors.hpp"
 #include "solvers/krylov/state.hpp"
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 
 namespace echelon {
 
@@ -34,7 +34,7 @@ struct StateList {
 };
 
 // A Krylov method over a Workspace. Each call only enqueues work, the same every time. Operators
-// and sums run for all columns, so they may write only scratch; steps skip the columns that are
+// and sums run for all columns, so they may write only scratch; routines skip the columns that are
 // not stepping. Every member is collective.
 class Method {
  public:
@@ -52,7 +52,7 @@ class Method {
 };
 
 // The methods that a solve may go through, each set up when its turn comes. Every member that
-// changes the stage is collective.
+// changes the rung is collective.
 class Ladder {
  public:
   virtual ~Ladder() = default;
@@ -68,7 +68,7 @@ class Ladder {
   virtual bool climb(const std::string& why) = 0;
 
   virtual void save(StateNumbers& numbers) const = 0;
-  // False if the saved stage is not on this ladder, as after an upgrade that changed `auto`.
+  // False if the saved rung is not on this ladder, as after an upgrade that changed `auto`.
   virtual bool restore(const StateNumbers& numbers) = 0;
 };
 

@@ -37,7 +37,7 @@ struct SolveOutcome {
   std::string message;  // why, and what to try; empty on success
   std::vector<ColumnOutcome> columns;
   std::int64_t bytes_moved = 0;   // the least memory traffic on this rank
-  std::vector<LevelSize> levels;  // finest first, if the last stage used multigrid
+  std::vector<LevelSize> levels;  // finest first, if the last rung used multigrid
   bool singular = false;          // a null space was given or found
 };
 

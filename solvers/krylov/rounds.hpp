@@ -1,7 +1,7 @@
 #pragma once
 
 #include "solvers/krylov/column_record.hpp"
-#include "solvers/solver_options.hpp"
+#include "solvers/settings/solver_options.hpp"
 #include "solvers/system/traits.hpp"
 
 // The stopping rule: how far each round of a column goes, and what becomes of the column after it.
@@ -9,7 +9,7 @@
 namespace echelon {
 
 struct Rules {
-  const SolverOptions& options;  // of the current stage
+  const SolverOptions& options;  // of the current rung
   bool single;                   // precision
   const SystemTraits& system;
 

@@ -6,7 +6,7 @@
 
 namespace echelon {
 
-// What the driver and a method share: the system, the iterate, and the means to run steps.
+// What the driver and a method share: the system, the iterate, and the means to run routines.
 template <class T>
 class Workspace {
  public:
@@ -31,12 +31,12 @@ class Workspace {
   Vectors<T> make_vectors(int count = 1) const { return {device, b.layout(), count * columns}; }
 
   // For the columns that are stepping.
-  void run(const AnyStep<T>& step) { run_gated(step, stepping); }
+  void run(const AnyRoutine<T>& routine) { run_gated(routine, stepping); }
   // One task for each entry of the gate.
-  void run_gated(const AnyStep<T>& step, const Buffer<std::int32_t>& gate) {
-    launch(step, static_cast<int>(gate.size()), gate.data());
+  void run_gated(const AnyRoutine<T>& routine, const Buffer<std::int32_t>& gate) {
+    launch(routine, static_cast<int>(gate.size()), gate.data());
   }
-  void run_for_all(const AnyStep<T>& step) { launch(step, columns, nullptr); }
+  void run_for_all(const AnyRoutine<T>& routine) { launch(routine, columns, nullptr); }
   // Between Control::record_before_update and the update itself.
   void keep_best() { run_gated(Copy<T>{x, best}, saving); }
 
@@ -87,11 +87,11 @@ class Workspace {
   const Weighing weighing;
 
  private:
-  void launch(const AnyStep<T>& step, int tasks, const std::int32_t* gate,
+  void launch(const AnyRoutine<T>& routine, int tasks, const std::int32_t* gate,
               LocalIndex most_rows = Stretch().count) {
     const Layout& layout = b.layout();
-    device.kernels<T>().run(
-        step, {std::min(layout.local_size(), most_rows), layout.block_size(), tasks, gate, tasks});
+    device.kernels<T>().run(routine, {std::min(layout.local_size(), most_rows), layout.sum_block(),
+                                      tasks, gate, tasks});
   }
 };
 

@@ -40,7 +40,7 @@ Renumbering ordering_by_nodes(const Communicator& comm, const Weights& weights, 
   });
   std::vector<Layout::Share> shares(nodes.to.shares().begin(), nodes.to.shares().end());
   for (Layout::Share& share : shares) {
-    share.begin = share.begin * unknowns / layout.block_size() * layout.block_size();
+    share.begin = share.begin * unknowns / layout.sum_block() * layout.sum_block();
   }
   rows.to = Layout(layout.global_size(), shares, comm.rank());
   return rows;

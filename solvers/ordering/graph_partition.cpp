@@ -120,7 +120,7 @@ Renumbering graph_partition(const Communicator& comm, const Weights& weights) {
   std::vector<Layout::Share> shares(comm.size());
   GlobalIndex first = 0;
   for (int part = 0; part < comm.size(); ++part) {
-    shares[part] = {first - first % layout.block_size(), part};
+    shares[part] = {first - first % layout.sum_block(), part};
     ends[part] += first;
     first += sizes[part];
   }

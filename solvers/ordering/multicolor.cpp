@@ -41,7 +41,7 @@ Renumbering multicolor_ordering(const Communicator& comm, const Weights& weights
   std::vector<Layout::Share> new_shares;
   GlobalIndex first = 0;
   for (std::size_t k = 0; k < next.size(); ++k) {
-    new_shares.push_back({first - first % layout.block_size(), shares[k % shares.size()].owner});
+    new_shares.push_back({first - first % layout.sum_block(), shares[k % shares.size()].owner});
     first += std::exchange(next[k], first);
   }
   Renumbering ordering = Renumbering::identity(layout);

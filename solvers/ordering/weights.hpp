@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "comm/log.hpp"
+#include "base/log.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 // Orderings, scalings and matchings see only a square matrix's pattern and the sizes of its
@@ -39,9 +39,9 @@ template <class Value>
 std::vector<Value> scattered(const Communicator& comm, const std::vector<Value>& whole,
                              const Layout& layout) {
   Mail<Value> parts;
-  for (std::size_t i = 0; i < whole.size(); i += layout.block_size()) {
+  for (std::size_t i = 0; i < whole.size(); i += layout.sum_block()) {
     const auto block =
-        std::span(whole).subspan(i, std::min<std::size_t>(layout.block_size(), whole.size() - i));
+        std::span(whole).subspan(i, std::min<std::size_t>(layout.sum_block(), whole.size() - i));
     std::vector<Value>& part = parts[layout.owner(static_cast<GlobalIndex>(i))];
     part.insert(part.end(), block.begin(), block.end());
   }

@@ -3,10 +3,11 @@
 #include <limits>
 
 #include "solvers/distributed/product.hpp"
-#include "solvers/multigrid/amg.hpp"
 #include "solvers/ordering/orderings.hpp"
-#include "solvers/preconditioners/chain.hpp"
-#include "solvers/preconditioners/factors.hpp"
+#include "solvers/preconditioners/common/chain.hpp"
+#include "solvers/preconditioners/incomplete/factors.hpp"
+#include "solvers/preconditioners/multigrid/amg.hpp"
+#include "solvers/preconditioners/relaxation/relaxation.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {

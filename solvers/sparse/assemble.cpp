@@ -65,7 +65,7 @@ HostMatrix<T> Assembler<T>::finish() {
 
 Layout balanced_layout(const Communicator& comm, GlobalIndex rows,
                        std::span<const Offset> pointers) {
-  const Offset block = block_size_for(rows);
+  const Offset block = sum_block_for(rows);
   const Offset own_rows = std::ssize(pointers) - 1;
   std::vector<std::int64_t> weights;
   for (Offset first = 0; first < own_rows; first += block) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 #include "comm/index.hpp"
 
 namespace echelon {

@@ -27,7 +27,7 @@ HostVectors<T> redistribute(const Communicator& comm, const HostVectors<T>& vect
                             const Layout& target) {
   if (vectors.layout == target) return vectors;
   // Both sides walk their blocks in global order, so letters need no indices.
-  const LocalIndex block = target.block_size();
+  const LocalIndex block = target.sum_block();
   Mail<T> outgoing;
   for (LocalIndex first = 0; first < vectors.layout.local_size(); first += block) {
     const LocalIndex count = std::min(block, vectors.layout.local_size() - first);

@@ -4,7 +4,7 @@
 #include <span>
 #include <variant>
 
-#include "comm/host_array.hpp"
+#include "base/host_array.hpp"
 #include "comm/layout.hpp"
 #include "solvers/sparse/scalar.hpp"
 

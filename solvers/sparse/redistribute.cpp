@@ -45,7 +45,7 @@ class ColumnTranslator {
       : from_(from),
         ghosts_(ghosts),
         own_(from.local_size()),
-        shift_(std::countr_zero(static_cast<std::uint32_t>(from.block_size()))),
+        shift_(std::countr_zero(static_cast<std::uint32_t>(from.sum_block()))),
         places_(own_ + ghosts.size(), 0) {
     const std::span<const Layout::Share> shares = to.shares();
     std::vector<GlobalIndex> local_begins(shares.size());
@@ -60,7 +60,7 @@ class ColumnTranslator {
       return Move{shares[s].owner,
                   static_cast<LocalIndex>(local_begins[s] + (global - shares[s].begin) - column)};
     };
-    for (LocalIndex column = 0; column < own_; column += from.block_size()) {
+    for (LocalIndex column = 0; column < own_; column += from.sum_block()) {
       moves_.push_back(move_of(column));
     }
     first_ghost_move_ = static_cast<LocalIndex>(moves_.size());

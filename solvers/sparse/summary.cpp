@@ -14,7 +14,7 @@ namespace {
 template <class T, class Visit>
 void for_each_block(const HostVectors<T>& vectors, int column, Visit visit) {
   const LocalIndex rows = vectors.layout.local_size();
-  const LocalIndex block = vectors.layout.block_size();
+  const LocalIndex block = vectors.layout.sum_block();
   for (LocalIndex first = 0; first < rows; first += block) {
     visit(first, vectors.column(column).subspan(first, std::min(block, rows - first)));
   }
@@ -87,9 +87,9 @@ template <class W>
 W inner_product(const Communicator& comm, const Layout& layout, std::span<const W> x,
                 std::span<const W> y) {
   std::vector<ExactSum> parts(parts_of<W>);
-  for (std::size_t first = 0; first < x.size(); first += layout.block_size()) {
+  for (std::size_t first = 0; first < x.size(); first += layout.sum_block()) {
     W sum{};
-    for (std::size_t i = first; i < std::min(x.size(), first + layout.block_size()); ++i) {
+    for (std::size_t i = first; i < std::min(x.size(), first + layout.sum_block()); ++i) {
       sum = sum + conjugate(x[i]) * y[i];
     }
     add_to(parts[0], real_part(sum));

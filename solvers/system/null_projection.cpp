@@ -64,7 +64,7 @@ NullProjection<T>::NullProjection(Device& device, const Layout& layout,
       directions_(device, null.directions),
       totals_(device, null.count * columns * parts_of<T>) {
   std::vector<Offset> first_pieces;
-  pieces_ = Rows(device, pieces_of(null, layout.block_size(), first_pieces));
+  pieces_ = Rows(device, pieces_of(null, layout.sum_block(), first_pieces));
   first_pieces_ = Buffer<Offset>(device, first_pieces);
   products_ = Buffer<Wide<T>>(device, static_cast<std::size_t>(pieces_.count) * columns);
 }

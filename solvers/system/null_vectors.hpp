@@ -1,7 +1,7 @@
 #pragma once
 
-#include "comm/log.hpp"
-#include "solvers/solver_options.hpp"
+#include "base/log.hpp"
+#include "solvers/settings/solver_options.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 #include "solvers/system/scales.hpp"
 #include "solvers/system/traits.hpp"

@@ -1,4 +1,4 @@
-#include "app/run/progress.hpp"
+#include "app/run/output/progress.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "app/validation/validation.hpp"
+#include "engine/validation/validation.hpp"
 
 #include <gmock/gmock.h>
 

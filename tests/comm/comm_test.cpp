@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "base/host_array.hpp"
 #include "comm/halo_plan.hpp"
-#include "comm/host_array.hpp"
 #include "tests/support/mpi_main.hpp"
 
 namespace echelon::testing {

@@ -1,4 +1,4 @@
-#include "comm/library.hpp"
+#include "base/library.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

@@ -18,7 +18,7 @@
 #define __launch_bounds__(...)
 #define threadIdx (::echelon::emulated::Coordinate{::echelon::emulated::thread_index()})
 #define blockIdx (::echelon::emulated::Coordinate{::echelon::emulated::block_index()})
-#define blockDim (::echelon::emulated::Coordinate{::echelon::emulated::block_size()})
+#define blockDim (::echelon::emulated::Coordinate{::echelon::emulated::sum_block()})
 #define gridDim (::echelon::emulated::Coordinate{::echelon::emulated::grid_size()})
 
 inline void __syncthreads() { echelon::emulated::block_barrier(); }

@@ -10,7 +10,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 set(parsers
-  comm/error comm/host_array comm/log comm/terminal
+  base/error base/host_array base/log base/terminal
   io/case/numbers io/case/value io/case/yaml
   io/formats/binsparse_descriptor io/formats/byte_source io/formats/candidates io/formats/fields
   io/formats/format io/formats/fortran_cards io/formats/harwell_boeing io/formats/line_reader

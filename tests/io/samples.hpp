@@ -41,7 +41,7 @@ class ScratchFolder {
 inline Layout dealt_layout(GlobalIndex length) {
   std::vector<Layout::Share> shares;
   const int takers = std::max(world().size() - 1, 1);
-  for (GlobalIndex begin = 0; begin < length; begin += block_size_for(length)) {
+  for (GlobalIndex begin = 0; begin < length; begin += sum_block_for(length)) {
     shares.push_back({begin, world().size() - 1 - static_cast<int>(shares.size() % takers)});
   }
   return {length, shares, world().rank()};

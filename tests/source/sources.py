@@ -1,7 +1,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ("comm", "solvers", "io", "app")
+LAYERS = ("base", "comm", "solvers", "engine", "io", "app")
 
 
 def sources(*folders):

@@ -6,10 +6,11 @@ import pytest
 from sources import LAYERS, sources
 
 # Within solvers/, what a folder may include besides itself. The files at its top may include all.
-ALGORITHMS = {"sparse", "backend", "distributed", "ordering", "solver_options.hpp"}
+ALGORITHMS = {"sparse", "backend", "distributed", "ordering", "settings"}
 WITHIN_SOLVERS = {
     "sparse": set(),
     "backend": {"sparse"},
+    "settings": {"backend"},
     "cpu": {"sparse", "backend"},
     "cuda": {"sparse", "backend"},
     "distributed": {"sparse", "backend"},
@@ -17,21 +18,20 @@ WITHIN_SOLVERS = {
     "generators": {"sparse", "ordering"},
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
-    "preconditioners": ALGORITHMS | {"multigrid"},
-    "multigrid": ALGORITHMS | {"preconditioners", "krylov"},
+    "preconditioners": ALGORITHMS | {"krylov"},
 }
 
 # Headers that only some places may include.
 CONFINED = {
-    r"(unsupported/)?Eigen/": r"app/validation/",
+    r"(unsupported/)?Eigen/": r"engine/validation/",
     r"hwy/": r"solvers/cpu/",
     r"cuda|cusparse|nccl|nvtx|driver_types": r"solvers/cuda/",
     r"hdf5|H5": r"io/hdf5/",
     r"yaml-cpp/": r"io/case/",
     r"solvers/cuda/": r"solvers/cuda/",
     r"solvers/cpu/(?!simd_target\.hpp)": r"solvers/cpu/|solvers/open_device\.",
-    r"solvers/krylov/(?!state\.hpp)": r"solvers/|app/",
-    r"solvers/(preconditioners|multigrid)/": r"solvers/|app/",
+    r"solvers/krylov/(?!state\.hpp)": r"solvers/|engine/|api/|app/",
+    r"solvers/preconditioners/": r"solvers/|engine/|api/|app/",
 }
 
 # The one place where the emulated GPU stands in for a real one.
@@ -61,7 +61,7 @@ INCLUDES = {
 
 def test_includes_run_one_way():
     includes = [(file, header) for file, headers in INCLUDES.items() for header in headers]
-    assert ("comm/communicator.hpp", "comm/error.hpp") in includes
+    assert ("comm/communicator.hpp", "base/error.hpp") in includes
     assert [include for include in includes if not allowed(*include)] == []
 
 
@@ -83,7 +83,7 @@ def test_sparse_knows_no_back_end_even_through_other_headers():
     [
         ("comm/layout.cpp", "solvers/sparse/csr.hpp"),
         ("solvers/solver.cpp", "io/matrix_reader.hpp"),
-        ("io/survey.cpp", "app/version.hpp"),
+        ("io/survey.cpp", "app/about/version.hpp"),
         ("io/survey.cpp", "../app/version.hpp"),
         ("io/checkpoint/writer.cpp", "solvers/krylov/driver.hpp"),
         ("solvers/sparse/transpose.cpp", "solvers/backend/device.hpp"),

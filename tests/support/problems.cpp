@@ -155,7 +155,7 @@ Layout make_layout(const Communicator& comm, GlobalIndex length, Spread spread) 
   const int last = comm.size() - 1;
   std::vector<Layout::Share> shares;
   for (GlobalIndex begin = 0; begin < length;
-       begin += (1 + dice.below(4)) * block_size_for(length)) {
+       begin += (1 + dice.below(4)) * sum_block_for(length)) {
     GlobalIndex owner = last;
     if (spread == Spread::dealt) owner = dice.below(comm.size());
     if (spread == Spread::backwards) owner = last - begin * comm.size() / length;

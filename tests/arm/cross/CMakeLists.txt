@@ -1,5 +1,5 @@
-# A project of its own, for scripts/arm-check.sh: only comm/ and solvers/, compiled for Arm against
-# the packages that are unpacked in ARM_ROOT.
+# A project of its own, for scripts/arm-check.sh: only base/, comm/ and solvers/, compiled for Arm
+# against the packages that are unpacked in ARM_ROOT.
 cmake_minimum_required(VERSION 3.22)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
@@ -29,6 +29,7 @@ arm_library(PkgConfig::Highway include libhwy.so)
 arm_library(PkgConfig::XxHash include libxxhash.a)
 arm_library(SuiteSparse::AMD include/suitesparse libamd.a libsuitesparseconfig.a)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/base base)
 add_subdirectory(${PROJECT_SOURCE_DIR}/comm comm)
 add_subdirectory(${PROJECT_SOURCE_DIR}/solvers solvers)
 add_subdirectory(.. arm)

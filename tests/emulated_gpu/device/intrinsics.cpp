@@ -76,7 +76,7 @@ T wrapping_add(T* to, T amount) {
 
 unsigned thread_index() { return running_history->thread; }
 unsigned block_index() { return running_history->block; }
-unsigned block_size() { return grid->kernel->threads; }
+unsigned sum_block() { return grid->kernel->threads; }
 unsigned grid_size() { return grid->kernel->blocks; }
 
 void block_barrier() {

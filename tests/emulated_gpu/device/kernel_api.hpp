@@ -37,7 +37,7 @@ struct Coordinate {
 
 [[gnu::const]] unsigned thread_index();
 [[gnu::const]] unsigned block_index();
-[[gnu::const]] unsigned block_size();
+[[gnu::const]] unsigned sum_block();
 [[gnu::const]] unsigned grid_size();
 
 void block_barrier();

@@ -1,0 +1,184 @@
+#include "engine/validation/precise_product.hpp"
+
+#include <Eigen/SparseCore>
+#include <vector>
+
+namespace echelon {
+namespace {
+
+template <class W>
+using PreciseVector = Eigen::Matrix<Precise<W>, Eigen::Dynamic, 1>;
+
+template <class W>
+LocalIndex local_columns(const HostMatrix<W>& matrix) {
+  return matrix.local.own_columns + static_cast<LocalIndex>(matrix.ghosts.size());
+}
+
+// As many rows as fit in the cache, in the form that Eigen reads.
+template <class W>
+struct Chunk {
+  static constexpr Offset most_entries = 8192;
+
+  // Moves on to the next rows; false when there are none.
+  bool advance(const HostMatrix<W>& matrix, const Computation& computation) {
+    const auto& starts = matrix.local.pointers;
+    first += rows;
+    LocalIndex end = first;
+    const auto room = [&] { return starts[end] - starts[first] + (end - first); };
+    while (end < matrix.local.rows() && room() < most_entries) ++end;
+    rows = end - first;
+    width = local_columns(matrix);
+    pointers.assign(rows + 1, 0);
+    columns.resize(room());
+    values.resize(room());
+    LocalIndex count = 0;
+    for (LocalIndex i = 0; i < rows; ++i) {
+      for_each_entry(matrix, computation, first + i, [&](LocalIndex column, W value) {
+        columns[count] = column;
+        values[count++] = to_eigen(value);
+      });
+      pointers[i + 1] = count;
+    }
+    return rows > 0;
+  }
+
+  Eigen::Map<const Eigen::SparseMatrix<EigenScalar<W>, Eigen::RowMajor, LocalIndex>> view() const {
+    return {rows, width, pointers.back(), pointers.data(), columns.data(), values.data()};
+  }
+
+  LocalIndex first = 0;
+  LocalIndex rows = 0;
+  LocalIndex width = 0;
+  std::vector<LocalIndex> pointers;
+  HostArray<LocalIndex> columns;
+  HostArray<EigenScalar<W>> values;
+};
+
+void add_term(RowSizes& sizes, double entry, double operand) {
+  sizes.terms += static_cast<long double>(entry) * operand;
+  sizes.largest = std::max(sizes.largest, entry);
+  sizes.entries += entry;
+  ++sizes.length;
+}
+
+// The entries of x in the ghost columns, in their order.
+template <class W>
+std::vector<W> ask_for_ghosts(const Communicator& comm, const HostMatrix<W>& matrix,
+                              std::span<const W> x) {
+  const Layout& layout = matrix.column_layout;
+  Mail<GlobalIndex> questions;
+  for (const GlobalIndex ghost : matrix.ghosts) questions[layout.owner(ghost)].push_back(ghost);
+  Mail<W> answers;
+  for (const auto& [asker, indices] : comm.exchange(std::move(questions))) {
+    std::vector<W>& answer = answers[asker];
+    for (const GlobalIndex index : indices) answer.push_back(x[layout.to_local(index)]);
+  }
+  std::vector<W> ghosts;
+  for (const auto& [owner, answer] : comm.exchange(std::move(answers))) {
+    ghosts.insert(ghosts.end(), answer.begin(), answer.end());
+  }
+  return ghosts;
+}
+
+template <class W>
+void multiply_by_rows(const Communicator& comm, const Computation& computation,
+                      const HostMatrix<W>& matrix, std::span<const W> x,
+                      const std::function<void(const ProductPiece<W>&)>& take) {
+  const std::vector<W> ghosts = ask_for_ghosts(comm, matrix, x);
+  HostArray<Precise<W>> precise_x(local_columns(matrix));
+  HostArray<double> x_size(precise_x.size());
+  for (std::size_t j = 0; j < precise_x.size(); ++j) {
+    const W value = j < x.size() ? x[j] : ghosts[j - x.size()];
+    precise_x[j] = to_eigen<long double>(value);
+    x_size[j] = size_of(value);
+  }
+  const Eigen::Map<const PreciseVector<W>> operand(precise_x.data(), std::ssize(precise_x));
+
+  PreciseVector<W> product;
+  std::vector<RowSizes> sizes;
+  for (Chunk<W> chunk; chunk.advance(matrix, computation);) {
+    product.noalias() = chunk.view().template cast<Precise<W>>() * operand;
+    sizes.resize(chunk.rows);
+    for (LocalIndex i = 0; i < chunk.rows; ++i) {
+      RowSizes row;
+      for (LocalIndex k = chunk.pointers[i]; k < chunk.pointers[i + 1]; ++k) {
+        add_term(row, size_of(chunk.values[k]), x_size[chunk.columns[k]]);
+      }
+      sizes[i] = row;
+    }
+    take({chunk.first, {product.data(), sizes.size()}, sizes});
+  }
+}
+
+// Adds what this rank summed in its ghost columns to their owners' sums.
+template <class W>
+void send_to_owners(const Communicator& comm, const HostMatrix<W>& matrix,
+                    std::span<Precise<W>> values, std::span<RowSizes> sizes) {
+  struct Contribution {
+    GlobalIndex index;
+    Precise<W> value;
+    RowSizes sizes;
+  };
+  const Layout& layout = matrix.column_layout;
+  Mail<Contribution> outgoing;
+  for (LocalIndex j = matrix.local.own_columns; j < local_columns(matrix); ++j) {
+    const GlobalIndex index = matrix.global_column(j);
+    outgoing[layout.owner(index)].push_back({index, values[j], sizes[j]});
+  }
+  for (const auto& [sender, contributions] : comm.exchange(std::move(outgoing))) {
+    for (const Contribution& part : contributions) {
+      const LocalIndex j = layout.to_local(part.index);
+      values[j] += part.value;
+      sizes[j].terms += part.sizes.terms;
+      sizes[j].entries += part.sizes.entries;
+      sizes[j].largest = std::max(sizes[j].largest, part.sizes.largest);
+      sizes[j].length += part.sizes.length;
+    }
+  }
+}
+
+template <class W>
+void multiply_by_columns(const Communicator& comm, const Computation& computation,
+                         const HostMatrix<W>& matrix, std::span<const W> x,
+                         const std::function<void(const ProductPiece<W>&)>& take) {
+  HostArray<Precise<W>> values(local_columns(matrix), Precise<W>{});
+  HostArray<RowSizes> sizes(values.size());
+  Eigen::Map<PreciseVector<W>> product(values.data(), std::ssize(values));
+  PreciseVector<W> operand;
+  for (Chunk<W> chunk; chunk.advance(matrix, computation);) {
+    operand.resize(chunk.rows);
+    for (LocalIndex i = 0; i < chunk.rows; ++i) {
+      operand[i] = to_eigen<long double>(x[chunk.first + i]);
+      const double x_size = size_of(x[chunk.first + i]);
+      for (LocalIndex k = chunk.pointers[i]; k < chunk.pointers[i + 1]; ++k) {
+        add_term(sizes[chunk.columns[k]], size_of(chunk.values[k]), x_size);
+      }
+    }
+    product.noalias() += chunk.view().template cast<Precise<W>>().transpose() * operand;
+  }
+  send_to_owners<W>(comm, matrix, values, sizes);
+  const auto own = static_cast<std::size_t>(matrix.local.own_columns);
+  take({0, {values.data(), own}, {sizes.data(), own}});
+}
+
+}  // namespace
+
+template <class W>
+void precise_product(const Communicator& comm, const Computation& computation,
+                     const HostMatrix<W>& matrix, std::span<const W> x,
+                     const std::function<void(const ProductPiece<W>&)>& take) {
+  if (computation.transpose == Transpose::no) {
+    multiply_by_rows(comm, computation, matrix, x, take);
+  } else {
+    multiply_by_columns(comm, computation, matrix, x, take);
+  }
+}
+
+#define INSTANTIATE(W)                                                                         \
+  template void precise_product(const Communicator&, const Computation&, const HostMatrix<W>&, \
+                                std::span<const W>,                                            \
+                                const std::function<void(const ProductPiece<W>&)>&);
+ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace echelon

@@ -1,0 +1,73 @@
+#include "solvers/distributed/triangular_solve.hpp"
+#include "solvers/preconditioners/incomplete/borrowed_rows.hpp"
+#include "solvers/preconditioners/incomplete/factors.hpp"
+
+namespace echelon {
+namespace {
+
+// Eliminates a row's entry k with a long earlier row.
+template <class T>
+void eliminate_by_search(std::span<const LocalIndex> pattern, T* entries, LocalIndex k,
+                         const BorrowedRows<T>& earlier) {
+  const T* const pivot = earlier.find(pattern[k], pattern[k]);
+  if (pivot == nullptr) return;
+  entries[k] = entries[k] / *pivot;
+  for (std::size_t place = k + 1; place < pattern.size(); ++place) {
+    const T* const above = earlier.find(pattern[k], pattern[place]);
+    if (above != nullptr) entries[place] = entries[place] - entries[k] * *above;
+  }
+}
+
+// Eliminates a row's first `below` entries. `places` is all -1 before and after. A bad pivot only
+// spoils later rows, so the first one is found afterwards.
+template <class T>
+void factor_row(Csr<T>& lu, LocalIndex row, LocalIndex below, const BorrowedRows<T>& earlier,
+                HostArray<LocalIndex>& places) {
+  const std::span<const LocalIndex> pattern = lu.columns_of(row);
+  T* const entries = lu.values.data() + lu.pointers[row];
+  for (LocalIndex k = 0; k < std::ssize(pattern); ++k) places[pattern[k]] = k;
+  for (LocalIndex k = 0; k < below; ++k) {
+    const auto [columns, values] = earlier[pattern[k]];
+    if (is_worth_searching(columns.size(), pattern.size() - k)) {
+      eliminate_by_search(pattern, entries, k, earlier);
+      continue;
+    }
+    const std::size_t pivot = std::ranges::find(columns, pattern[k]) - columns.begin();
+    if (pivot == columns.size()) continue;
+    entries[k] = entries[k] / values[pivot];
+    for (std::size_t m = pivot + 1; m < columns.size(); ++m) {
+      const LocalIndex place = places[columns[m]];
+      if (place >= 0) entries[place] = entries[place] - entries[k] * values[m];
+    }
+  }
+  for (const LocalIndex column : pattern) places[column] = -1;
+}
+
+template <class T>
+HostMatrix<T> factored(Device& device, const HostMatrix<T>& matrix) {
+  const HostMatrix<T> lower = triangle_of(matrix, Triangle::lower);
+  const Schedule schedule = schedule_for(device, lower, Triangle::lower);
+  HostMatrix<T> lu = matrix;
+  BorrowedRows<T> earlier(device.comm(), lu, lower.ghosts, schedule);
+  HostArray<LocalIndex> places(earlier.unknown_column() + 1, -1);
+  earlier.sweep([&](LocalIndex row) {
+    factor_row(lu.local, row, lower.local.length(row) - 1, earlier, places);
+  });
+  return lu;
+}
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Operator<T>> make_ilu0(const FactorTask<T>& task) {
+  HostMatrix<T> lu = factored(task.device, task.matrix);
+  HostMatrix<T> lower = triangle_of(lu, Triangle::lower);
+  lu = triangle_of(lu, Triangle::upper);
+  return solve_with_lu(task, std::move(lower), std::move(lu));
+}
+
+#define INSTANTIATE(T) template std::unique_ptr<Operator<T>> make_ilu0(const FactorTask<T>&);
+ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace echelon

@@ -1,0 +1,65 @@
+#include "solvers/preconditioners/multigrid/couplings.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+namespace echelon::multigrid {
+namespace {
+
+// A diagonal dominates its row from this many times the sum of the rest.
+constexpr double dominance = 5;
+
+}  // namespace
+
+Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold)
+    : halo(plan_halo(comm, a.column_layout, a.ghosts)),
+      inverse(a.local.rows()),
+      bar(a.local.rows() + a.ghosts.size()),
+      dominated(a.local.rows()) {
+  double least = std::numeric_limits<double>::infinity();
+  double lowest_diagonal = 0;
+  double highest_diagonal = 0;
+  bool all_finite = true;
+  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+    const SparseRow row = row_of(a.local, i);
+    LocalIndex place = -1;
+    double norm = 0;
+    double lowest = 0;
+    double highest = 0;
+    for (LocalIndex k = 0; k < row.length; ++k) {
+      const double value = row.values[k];
+      place = row.columns[k] == i ? k : place;
+      norm += std::fabs(value);
+      lowest = std::min(lowest, value);
+      highest = std::max(highest, value);
+    }
+    const double diagonal = place < 0 ? 0 : row.values[place];
+    const double size = std::fabs(diagonal);
+    inverse[i] = size == 0 ? 0 : std::copysign(1 / std::max(size, norm / 2), diagonal);
+    bar[i] = std::sqrt(threshold * std::fabs(diagonal < 0 ? highest : lowest));
+    dominated[i] = size == 0 || size >= dominance * (norm - size) ? 1 : 0;
+    least = std::min(least, size);
+    lowest_diagonal = std::min(lowest_diagonal, diagonal);
+    highest_diagonal = std::max(highest_diagonal, diagonal);
+    all_finite = all_finite && std::isfinite(norm) && std::isfinite(inverse[i]);
+  }
+  update_ghosts(comm, halo, bar);
+
+  double most[] = {-least, -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0};
+  comm.combine(Combine::max, most);
+  smallest_diagonal = -most[0];
+  largest_diagonal = std::max(most[1], most[2]);
+  has_negative_diagonal = most[1] > 0;
+  has_positive_diagonal = most[2] > 0;
+  finite = most[3] == 0;
+}
+
+HaloPlan reversed(const HaloPlan& plan) {
+  HaloPlan back{std::vector<LocalIndex>(plan.ghost_count), plan.receives, plan.sends,
+                std::ssize(plan.exported)};
+  std::iota(back.exported.begin(), back.exported.end(), 0);
+  return back;
+}
+
+}  // namespace echelon::multigrid

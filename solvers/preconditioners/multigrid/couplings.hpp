@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include "comm/halo_plan.hpp"
+#include "solvers/preconditioners/multigrid/row_sums.hpp"
+
+namespace echelon::multigrid {
+
+// The eigenvalues of D^-1 A are at most this large, with D as Couplings has it.
+constexpr double eigenvalue_ceiling = 2;
+
+// What one pass over a square matrix tells of how its rows are tied together.
+struct Couplings {
+  // A coupling is strong from `threshold` times the largest around it. Collective.
+  Couplings(const Communicator& comm, const Matrix& a, double threshold);
+
+  // Positive for an entry whose sign is not its diagonal's, as in diffusion.
+  double pull(LocalIndex row, double value) const { return inverse[row] < 0 ? value : -value; }
+  bool is_strong(LocalIndex row, LocalIndex column, double value) const {
+    return pull(row, value) > bar[row] * bar[column];
+  }
+
+  HaloPlan halo;
+  // D^-1, where D is the diagonal, raised where need be to half its row's 1-norm. It is 0 where
+  // the diagonal is.
+  HostArray<double> inverse;
+  HostArray<double> bar;  // for own columns and ghosts: sqrt(threshold x the row's largest pull)
+  HostArray<std::uint8_t> dominated;  // rows so near diagonal that smoothing alone solves them
+  // Over all ranks.
+  double smallest_diagonal;
+  double largest_diagonal;
+  bool has_positive_diagonal;
+  bool has_negative_diagonal;
+  bool finite;
+};
+
+// The plan that sends a value for each ghost back to its owner, who gets one for each export.
+HaloPlan reversed(const HaloPlan& plan);
+
+// Fills the entries after a rank's own with its ghosts' values. Collective.
+template <class Array>
+void update_ghosts(const Communicator& comm, const HaloPlan& plan, Array& values) {
+  std::ranges::copy(fetch_ghosts(comm, plan, values.data()), values.end() - plan.ghost_count);
+}
+
+}  // namespace echelon::multigrid
