@@ -2,11 +2,18 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <new>
 #include <system_error>
 
 namespace echelon {
 namespace {
+
+struct PackedFields {
+  ExitCode code;
+  std::optional<std::int64_t> row;
+  std::size_t row_position;
+};
 
 Error out_of_memory() {
   return machine_error("out of memory\n  use more nodes, or ask for more memory for each rank");
@@ -44,7 +51,34 @@ ExitCode exit_code_for(int error_number) {
 }
 
 Error Error::at(std::string_view place) const {
-  return {code_, fmt::format("{}: {}", place, what()), shared_};
+  Error placed(code_, fmt::format("{}: {}", place, what()), shared_);
+  placed.row_ = row_;
+  placed.row_position_ = row_position_ + place.size() + 2;
+  return placed;
+}
+
+Error Error::in_row(std::int64_t row) const {
+  std::string message = what();
+  const std::string old = row_ ? std::to_string(*row_) : "<row>";
+  const std::size_t position = row_ ? row_position_ : message.find(old);
+  Error named(code_, message.replace(position, old.size(), std::to_string(row)), shared_);
+  named.row_ = row;
+  named.row_position_ = position;
+  return named;
+}
+
+std::string Error::packed() const {
+  const PackedFields fields{code_, row_, row_position_};
+  return std::string(reinterpret_cast<const char*>(&fields), sizeof fields) + what();
+}
+
+Error Error::unpacked(std::string_view bytes) {
+  PackedFields fields{};
+  std::memcpy(&fields, bytes.data(), sizeof fields);
+  Error error(fields.code, std::string(bytes.substr(sizeof fields)), true);
+  error.row_ = fields.row;
+  error.row_position_ = fields.row_position;
+  return error;
 }
 
 Error current_error() {

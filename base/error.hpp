@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -32,9 +34,20 @@ class Error : public std::runtime_error {
   // The same error with "place: " in front, for the caller that knows the file.
   Error at(std::string_view place) const;
 
+  // The same error, with a row's number in place of the message's "<row>" or of the row that it
+  // named before. Whoever has renumbered the rows can so put the input's number back.
+  Error in_row(std::int64_t row) const;
+  std::optional<std::int64_t> row() const { return row_; }
+
+  // As bytes for another rank, where it arrives as shared.
+  std::string packed() const;
+  static Error unpacked(std::string_view bytes);
+
  private:
   ExitCode code_;
   bool shared_;
+  std::optional<std::int64_t> row_;
+  std::size_t row_position_ = 0;  // in the message
 };
 
 template <class... Args>

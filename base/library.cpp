@@ -77,10 +77,19 @@ Folders under(const Folders& roots, const std::vector<std::string>& patterns) {
   return found;
 }
 
-Folders beside_binary() {
+// The file that holds this code: the program, or libechelon.so in another's.
+fs::path own_file() {
+  Dl_info object{};
+  link_map* loaded = nullptr;
+  dladdr1(absent, &object, reinterpret_cast<void**>(&loaded), RTLD_DL_LINKMAP);
+  const bool is_library = loaded != nullptr && *loaded->l_name != '\0';
   std::error_code failed;
-  const fs::path folder = fs::read_symlink("/proc/self/exe", failed).parent_path();
-  if (failed) return {};
+  return fs::canonical(is_library ? loaded->l_name : "/proc/self/exe", failed);
+}
+
+Folders beside_binary() {
+  const fs::path folder = own_file().parent_path();
+  if (folder.empty()) return {};
   return under({folder.parent_path()}, {"lib", "lib64", "lib/echelon"}) + Folders{folder};
 }
 

@@ -20,13 +20,16 @@ void Log::line(std::string_view text) {
   put(stdout, printable(text) + '\n');
 }
 
-void Log::note(std::string_view text) {
+void Log::note(std::string_view text, bool names_row) {
   notices_.emplace_back(text);
+  if (names_row) ++rows_named_;
+  if (listener_) listener_(notices_.back(), false);
   line(fmt::format("note: {}", text));
 }
 
 void Log::warn(std::string_view text) {
   notices_.emplace_back(text);
+  if (listener_) listener_(notices_.back(), true);
   if (level_ == Level::silent) return;
   status({});
   put(stderr, fmt::format("warning: {}\n", printable(text)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,12 +12,15 @@ class Log {
  public:
   enum class Level { silent, warnings, all };
 
+  // Hears each note and warning, whatever the level.
+  using Listener = std::function<void(const std::string& text, bool is_warning)>;
+
   explicit Log(Level level = Level::silent) : level_(level) {}
 
   // A plain line on standard output.
   void line(std::string_view text);
   // Something Echelon decided or noticed: printed as "note: ..." and kept for the report.
-  void note(std::string_view text);
+  void note(std::string_view text, bool names_row = false);
   // Printed as "warning: ..." on standard error, even when quiet, and kept for the report.
   void warn(std::string_view text);
   // A line that the next output overwrites, for progress on a terminal. Empty text clears it.
@@ -24,11 +28,17 @@ class Log {
 
   bool prints() const { return level_ == Level::all; }
   const std::vector<std::string>& notices() const { return notices_; }
+  void clear_notices() { notices_.clear(); }
+  // How many notes have named a row.
+  int rows_named() const { return rows_named_; }
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
 
  private:
   Level level_;
   bool status_shown_ = false;
   std::vector<std::string> notices_;
+  int rows_named_ = 0;
+  Listener listener_;
 };
 
 }  // namespace echelon

@@ -5,5 +5,6 @@ add_library(echelon_comm STATIC
   layout.cpp
   mpi_facts.cpp
   mpi_transport.cpp
+  recovery.cpp
 )
 target_link_libraries(echelon_comm PUBLIC echelon_base MPI::MPI_CXX)

@@ -3,23 +3,20 @@
 namespace echelon {
 
 BlockServer::BlockServer(const Communicator& comm, Source source)
-    : comm_(comm.native()), source_(std::move(source)) {}
+    : comm_(comm), source_(std::move(source)) {
+  comm.barrier();  // so that no request reaches the server before this one
+}
 
 void BlockServer::poll() {
-  while (true) {
-    int arrived = 0;
-    MPI_Status status;
-    MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(Tag::relay), comm_.native(), &arrived, &status);
-    if (arrived == 0) break;
-    Request& request = held_.emplace_back(Request{status.MPI_SOURCE, 0});
-    MPI_Recv(&request.block, sizeof request.block, MPI_BYTE, request.from, status.MPI_TAG,
-             comm_.native(), MPI_STATUS_IGNORE);
+  while (const std::optional<Arrival> arrival = comm_.probe(Tag::block_request)) {
+    comm_.receive(*arrival, Tag::block_request,
+                  &held_.emplace_back(Request{arrival->from, 0}).block);
   }
   std::erase_if(held_, [this](const Request& request) {
     Bytes bytes = source_(request.block);
     if (bytes.empty()) return false;
     const std::uint64_t size = bytes.size();
-    Reply& reply = replies_.emplace_back(Reply{std::move(bytes), size, {comm_, Tag::letter}});
+    Reply& reply = replies_.emplace_back(Reply{std::move(bytes), size, {comm_, Tag::block_reply}});
     reply.sends.send(request.from, &reply.size, sizeof reply.size);
     reply.sends.send(request.from, reply.bytes.data(), size);
     return true;
@@ -28,13 +25,14 @@ void BlockServer::poll() {
 }
 
 BlockServer::Bytes BlockServer::fetch(int owner, GlobalIndex block) {
-  Requests question(comm_, Tag::relay);
-  Requests answer(comm_, Tag::letter);
   std::uint64_t size = 0;
+  Bytes bytes;
+  Requests question(comm_, Tag::block_request);
+  Requests answer(comm_, Tag::block_reply);
   question.send(owner, &block, sizeof block);
   answer.receive(owner, &size, sizeof size);
   while (!answer.done()) poll();
-  Bytes bytes(size);
+  bytes.resize(size);
   answer.receive(owner, bytes.data(), size);
   while (!answer.done()) poll();
   question.wait();
@@ -42,9 +40,8 @@ BlockServer::Bytes BlockServer::fetch(int owner, GlobalIndex block) {
 }
 
 void BlockServer::finish() {
-  MPI_Request all_finished = MPI_REQUEST_NULL;
-  MPI_Ibarrier(comm_.native(), &all_finished);
-  for (int done = 0; done == 0; MPI_Test(&all_finished, &done, MPI_STATUS_IGNORE)) poll();
+  comm_.start_barrier();
+  while (!comm_.barrier_is_done()) poll();
   for (Reply& reply : replies_) reply.sends.wait();
 }
 

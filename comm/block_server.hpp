@@ -37,7 +37,7 @@ class BlockServer {
     Requests sends;
   };
 
-  Communicator comm_;  // its own, since any rank may write at any time
+  const Communicator& comm_;
   Source source_;
   std::vector<Request> held_;
   std::deque<Reply> replies_;

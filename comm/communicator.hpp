@@ -6,12 +6,15 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 #include "base/error.hpp"
+#include "comm/recovery.hpp"
 #include "comm/waiting.hpp"
 
 namespace echelon {
@@ -25,16 +28,39 @@ class MpiSession {
   MpiSession& operator=(const MpiSession&) = delete;
 };
 
-enum class Combine { sum, min, max };
+// What a failure of only some ranks does. A host, which owns the process, ends the job. A guest in
+// another's program throws on all ranks, as Recovery says.
+enum class Role { host, guest };
+
+// Point-to-point tags, kept apart so that no message meets another protocol's receive.
+enum class Tag : int {
+  letter_size_even,
+  letter_size_odd,
+  letter,
+  transport,
+  relay,
+  block_request,
+  block_reply
+};
+
+// A message that is ready to be received.
+struct Arrival {
+  int from;
+  std::size_t bytes;
+};
 
 // What goes to each rank, or what came from each. Ranks with nothing are absent.
 template <class T>
 using Mail = std::map<int, std::vector<T>>;
 
-// A group of ranks. Every member but rank, size, is_root and native is collective.
+// A group of ranks. Every member is collective, but for the accessors and the messages.
 class Communicator {
  public:
-  explicit Communicator(MPI_Comm parent = MPI_COMM_WORLD);
+  // This process alone, as a guest that never calls MPI.
+  struct Serial {};
+
+  explicit Communicator(MPI_Comm parent = MPI_COMM_WORLD, Role role = Role::host);
+  explicit Communicator(Serial /*serial*/) : role_(Role::guest) {}
   ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -42,9 +68,18 @@ class Communicator {
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_root() const { return rank_ == 0; }
+  Role role() const { return role_; }
+  // True after a guest's failure that leaves it of no use but to be destroyed.
+  bool is_broken() const { return recovery_ && recovery_->is_broken(); }
+  // A blocking call on it must follow a barrier, with nothing between them that can fail.
   MPI_Comm native() const { return comm_; }
+  // Among the ranks that share this one's memory.
+  int rank_on_node() const;
 
   void barrier() const;
+  // A barrier in two parts, between which no other collective may come.
+  void start_barrier() const;
+  bool barrier_is_done() const;
 
   // In place. A sum of doubles depends on the rank count, so no result may rest on one.
   void combine(Combine how, std::span<std::int64_t> values) const;
@@ -67,6 +102,8 @@ class Communicator {
   bool all(bool value) const { return !any(!value); }
   // The sum over the ranks before this one.
   std::int64_t sum_before(std::int64_t value) const;
+  // In place: the sums over the ranks up to and including this one.
+  void sum_through(std::span<std::int64_t> values) const;
 
   template <class T>
   void broadcast(T& value, int root = 0) const {
@@ -84,8 +121,7 @@ class Communicator {
   std::vector<T> all_gather(const T& value) const {
     static_assert(std::is_trivially_copyable_v<T>);
     std::vector<T> values(size_);
-    const Waiting waiting;
-    MPI_Allgather(&value, sizeof(T), MPI_BYTE, values.data(), sizeof(T), MPI_BYTE, comm_);
+    all_gather_bytes(&value, sizeof(T), values.data());
     return values;
   }
 
@@ -111,15 +147,26 @@ class Communicator {
     return incoming;
   }
 
+  // The next message from any rank, if there is one.
+  std::optional<Arrival> probe(Tag tag) const;
+  Arrival wait_for_message(int from, Tag tag) const;
+  void receive(Arrival arrival, Tag tag, void* data) const;
+
   // Runs work that does not communicate. If it throws anywhere, the lowest failing rank's error
   // is thrown on every rank.
   void agree(const std::function<void()>& local_work) const;
 
-  // For a catch block, where it is unknown whether the other ranks failed too. If they all arrive,
-  // it returns the one error that they now share. If not, it prints this one and ends the job.
+  // From now on `agree` runs this first, so that an error from it ends long work on all ranks. It
+  // may be empty. Not collective.
+  void set_interruption(std::function<void()> check) { interruption_ = std::move(check); }
+
+  // For a catch block, where it is unknown whether the other ranks failed too. Returns the one
+  // error that they now share. If some did not fail, a host prints this one and ends the job.
   Error share(const Error& error) const;
 
  private:
+  friend class Requests;
+
   struct Letter {
     int to;
     std::span<const std::byte> bytes;
@@ -139,6 +186,10 @@ class Communicator {
     items.resize(count);
     broadcast_bytes(items.data(), std::as_bytes(std::span(items)).size(), root);
   }
+  void reduce(Combine how, NumberKind kind, void* values, std::size_t count) const;
+  void finish_collective() const;
+  void guard_blocking_call() const;
+  void all_gather_bytes(const void* own, int bytes, void* all) const;
   void broadcast_bytes(void* data, std::size_t bytes, int root) const;
   void exchange_bytes(std::span<const Letter> letters,
                       const std::function<void*(int, std::size_t)>& make_room) const;
@@ -146,13 +197,14 @@ class Communicator {
 
   MPI_Comm comm_ = MPI_COMM_NULL;
   MPI_Comm failures_ = MPI_COMM_NULL;  // apart, since failing ranks leave collectives unmatched
+  Role role_;
+  std::unique_ptr<Recovery> recovery_;  // for a guest with company
+  std::function<void()> interruption_;
+  mutable MPI_Request barrier_ = MPI_REQUEST_NULL;  // a host's
   int rank_ = 0;
   int size_ = 1;
   mutable int exchanges_ = 0;
 };
-
-// Point-to-point tags, kept apart so that no message meets another protocol's receive.
-enum class Tag : int { letter_size_even, letter_size_odd, letter, transport, relay };
 
 // MPI counts are ints: calls piece(offset, count) for parts of a transfer that each fit in one.
 template <class Piece>
@@ -166,18 +218,26 @@ void for_each_piece(std::size_t bytes, Piece piece) {
 // Sends and receives under way, of any size. Their memory must outlive the wait.
 class Requests {
  public:
-  Requests(const Communicator& comm, Tag tag) : comm_(comm.native()), tag_(static_cast<int>(tag)) {}
+  Requests(const Communicator& comm, Tag tag);
+  Requests(Requests&&) = default;
+  Requests& operator=(Requests&&) = delete;
+  ~Requests();
 
   void send(int to, const void* data, std::size_t bytes);
+  // Ends only when the receiver has taken it.
+  void hand_over(int to, const void* data, int bytes);
   void receive(int from, void* data, std::size_t bytes);
   void wait();
   // Like wait if all have ended, and otherwise false at once.
   bool done();
 
  private:
+  bool have_ended();
+
   MPI_Comm comm_;
+  Recovery* recovery_;  // may be null
   int tag_;
-  std::vector<MPI_Request> requests_;
+  std::unique_ptr<Transfers> transfers_ = std::make_unique<Transfers>();
 };
 
 }  // namespace echelon

@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "comm/communicator.hpp"
-#include "comm/waiting.hpp"
 
 namespace echelon {
 
@@ -28,14 +27,9 @@ class Relay {
   // The next items that `from` flushed, in order.
   std::vector<T> receive(int from) {
     flush();
-    const Waiting waiting;
-    MPI_Status status;
-    MPI_Probe(from, static_cast<int>(Tag::relay), comm_.native(), &status);
-    int bytes = 0;
-    MPI_Get_count(&status, MPI_BYTE, &bytes);
-    std::vector<T> items(bytes / sizeof(T));
-    MPI_Recv(items.data(), bytes, MPI_BYTE, from, status.MPI_TAG, comm_.native(),
-             MPI_STATUS_IGNORE);
+    const Arrival arrival = comm_.wait_for_message(from, Tag::relay);
+    std::vector<T> items(arrival.bytes / sizeof(T));
+    comm_.receive(arrival, Tag::relay, items.data());
     return items;
   }
 

@@ -17,16 +17,15 @@ class Waiting {
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
 
-  // Since the program started. Not for use inside a wait.
+  // Since this thread started. Not for use inside a wait.
   static double seconds() { return std::chrono::duration<double>(total_).count(); }
   static bool under_way() { return depth_ > 0; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Only one thread may call MPI.
-  static inline int depth_ = 0;
-  static inline Clock::duration total_{};
+  static inline thread_local int depth_ = 0;
+  static inline thread_local Clock::duration total_{};
 };
 
 }  // namespace echelon

@@ -28,7 +28,7 @@ std::unique_ptr<Device> open_gpu(const Communicator& comm, const BackendOptions&
   try {
     comm.agree([&] { plugin = &load_cuda_plugin(); });
     loaded = true;
-    claim = plugin->claim(comm);
+    claim = plugin->claim(comm, options.cuda.card);
     comm.agree([&] {
       if (optional && claim.shared) throw machine_error("there are more ranks than GPUs");
       plugin->start(claim.card);

@@ -95,7 +95,8 @@ class Solver<T>::Parts final : public Ladder {
       set_up_from(rung_ + 1);
     } catch (const Error& error) {
       if (error.code() != ExitCode::numerical) throw;
-      log_.note(fmt::format("auto has nothing more to try: {}", first_line(error.what())));
+      log_.note(fmt::format("auto has nothing more to try: {}", first_line(error.what())),
+                error.row().has_value());
       rung_ = last_used;
     }
     return method_ != nullptr;
@@ -126,9 +127,10 @@ class Solver<T>::Parts final : public Ladder {
     return numbers;
   }
 
-  void announce_move(std::string_view why) {
+  void announce_move(std::string_view why, bool names_row = false) {
     log_.note(fmt::format("auto gives up {} ({}), and moves to {}", describe(options()), why,
-                          describe(next_options())));
+                          describe(next_options())),
+              names_row);
   }
 
   // Sets up the first rung, from this one on, whose preconditioner exists.
@@ -141,7 +143,7 @@ class Solver<T>::Parts final : public Ladder {
             fail_alike(options().preconditioner, next_options().preconditioner)) {
           throw;
         }
-        announce_move(first_line(error.what()));
+        announce_move(first_line(error.what()), error.row().has_value());
       }
     }
   }

@@ -226,7 +226,7 @@ HostVectors<T> run_operation(const RunContext& run, const Step& step, Problem<Wi
   report.reused_setup = setup.frame.has_value();
   Operands<T> operands(run, step, problem, !report.reused_setup);
   const Placement& placement = setup.placement;
-  const std::size_t earlier_notices = run.log.notices().size();
+  const int rows_named = run.log.rows_named();
   HostVectors<T> result;
   try {
     if (!report.reused_setup) {
@@ -241,7 +241,7 @@ HostVectors<T> run_operation(const RunContext& run, const Step& step, Problem<Wi
   } catch (const Error& error) {
     throw placement.in_input_order(run.comm, error);
   }
-  placement.explain_rows_in_notices(run.log, earlier_notices);
+  placement.explain_rows_in_notes(run.log, rows_named);
   problem.guess.reset();
   if (step.solver.projects() && run.settings.validation.enabled) {
     problem.left_out =

@@ -1,7 +1,5 @@
 #include "app/run/placement.hpp"
 
-#include <charconv>
-
 #include "app/run/scaling_advice.hpp"
 #include "io/case/names.hpp"
 #include "solvers/distributed/wavefront.hpp"
@@ -16,8 +14,6 @@ namespace {
 
 // With fewer triangular solves, moving the matrix takes longer than the wavefront saves.
 constexpr double solves_that_repay_a_move = 16;
-// Every message that names a row has this.
-constexpr std::string_view after_row_number = " (counting from 0)";
 
 // Whether the step is mostly triangular solves that run through the ranks in the matrix's order.
 bool sweeps_dominate(const Workload& workload, const std::optional<Strategy>& strategy) {
@@ -110,24 +106,12 @@ std::optional<Layout> bands_for(const RunContext& run, Partition wanted, bool sw
 Error Placement::in_input_order(const Communicator& comm, const Error& error) const {
   if (!shuffle || error.code() != ExitCode::numerical) return error;
   Error common = comm.share(error);
-  const std::string text = common.what();
-  const std::size_t end = text.find(after_row_number);
-  const std::size_t label = text.rfind("row ", end);
-  if (end == std::string::npos || label == std::string::npos) return common;
-  const std::size_t begin = label + 4;
-  GlobalIndex row = 0;
-  if (std::from_chars(&text[begin], &text[end], row).ptr != &text[end]) return common;
-  return {
-      common.code(),
-      fmt::format("{}{}{}", text.substr(0, begin), shuffle->origin_of(comm, row), text.substr(end)),
-      true};
+  const std::optional<GlobalIndex> row = common.row();
+  return row ? common.in_row(shuffle->origin_of(comm, *row)) : common;
 }
 
-void Placement::explain_rows_in_notices(Log& log, std::size_t first) const {
-  const auto names_row = [](const std::string& text) {
-    return text.find(after_row_number) != std::string::npos;
-  };
-  if (shuffle && std::ranges::any_of(std::span(log.notices()).subspan(first), names_row)) {
+void Placement::explain_rows_in_notes(Log& log, int named_before) const {
+  if (shuffle && log.rows_named() > named_before) {
     log.note("the notes above count rows in the renumbered matrix, not in the input");
   }
 }

@@ -31,8 +31,8 @@ struct Placement {
   }
   // The error, with the row that it names counted as the input counts it.
   Error in_input_order(const Communicator& comm, const Error& error) const;
-  // Adds a note if a notice from the `first` on names a row by its new number. Not collective.
-  void explain_rows_in_notices(Log& log, std::size_t first) const;
+  // Adds a note if a later one has named a row by its new number. Not collective.
+  void explain_rows_in_notes(Log& log, int named_before) const;
 };
 
 // Whether `reorder` and `partition: graph` apply to a step.

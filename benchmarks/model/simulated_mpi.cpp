@@ -228,6 +228,21 @@ int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* copy) {
 
 int MPI_Comm_free(MPI_Comm*) { return MPI_SUCCESS; }
 
+int MPI_Comm_set_errhandler(MPI_Comm, MPI_Errhandler) { return MPI_SUCCESS; }
+
+int MPI_Finalized(int* finalised) {
+  *finalised = 0;
+  return MPI_SUCCESS;
+}
+
+// Only a guest or a failure needs these, and the model has neither.
+int MPI_Error_string(int, char*, int*) { return MPI_ERR_OTHER; }
+int MPI_Cancel(MPI_Request*) { return MPI_ERR_OTHER; }
+int MPI_Request_free(MPI_Request*) { return MPI_ERR_OTHER; }
+int MPI_Iallreduce(const void*, void*, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request*) {
+  return MPI_ERR_OTHER;
+}
+
 int MPI_Comm_rank(MPI_Comm, int* rank) {
   *rank = simulation->current;
   return MPI_SUCCESS;

@@ -100,8 +100,9 @@ ECHELON_API int echelon_create_serial(const char* options, echelon_solver** solv
 /* Collective. NULL is allowed. Call it before MPI_Finalize, or MPI's own objects are left to it. */
 ECHELON_API void echelon_destroy(echelon_solver* solver);
 
-/* Collective. Replaces all the options. If only `rtol`, `atol`, `accuracy`, `max_iterations` or
- * `validate` change, the set-up stays. Otherwise echelon_set_up must follow. */
+/* Collective. Changes the keys that `options` names, and a key that is `null` gets its default
+ * back. If only `rtol`, `atol`, `accuracy`, `max_iterations` or `validate` change, the set-up
+ * stays. Otherwise echelon_set_up must follow. */
 ECHELON_API int echelon_set_options(echelon_solver* solver, const char* options);
 
 /* Collective, before the set-up. The solver works on this CUDA device, reads device arrays after

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace echelon {
 
@@ -15,6 +16,8 @@ struct CudaOptions {
   std::int64_t timeout = 600;
   // For the benchmark: cuSPARSE multiplies one column in its sliced ELL format, not in CSR.
   bool sliced_ell = false;
+  // The card that a caller of the library has chosen. Otherwise ranks share out those of a node.
+  std::optional<int> card;
 };
 
 }  // namespace echelon

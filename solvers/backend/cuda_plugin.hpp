@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,13 +38,22 @@ class CudaPlugin {
   // At least one, or an error that says why there is none.
   virtual std::vector<GpuCard> cards() const = 0;
 
-  // Gives each rank a card by its rank on the node, without starting it. Collective.
-  virtual GpuClaim claim(const Communicator& comm) const = 0;
+  // Gives each rank its chosen card, or one by its rank on the node, without starting it.
+  // Collective.
+  virtual GpuClaim claim(const Communicator& comm, std::optional<int> chosen = {}) const = 0;
   // Makes the card current, and proves that it runs this plugin's kernels.
   virtual void start(const GpuCard& card) const = 0;
   // After start. The communicator must outlive the device. Collective.
   virtual std::unique_ptr<Device> open(const Communicator& comm, const GpuClaim& claim,
                                        const CudaOptions& options, Log& log) const = 0;
+
+  // For a caller of the library. This thread's card:
+  virtual int current_card() const = 0;
+  virtual void select_card(int ordinal) const = 0;
+  // Whether a card can read the address, which host memory that CUDA does not know is not.
+  virtual bool is_device_memory(const void* address) const = 0;
+  // Between the host and a card, after the earlier work of the caller's stream. It waits.
+  virtual void copy(void* to, const void* from, std::size_t bytes, void* stream) const = 0;
 };
 
 LibrarySpec cuda_plugin_library();

@@ -109,15 +109,6 @@ int card_count() {
   return count;
 }
 
-int rank_on_node(const Communicator& comm) {
-  MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(comm.native(), MPI_COMM_TYPE_SHARED, comm.rank(), MPI_INFO_NULL, &node);
-  int rank = 0;
-  MPI_Comm_rank(node, &rank);
-  MPI_Comm_free(&node);
-  return rank;
-}
-
 }  // namespace
 
 int driver_version() {
@@ -131,11 +122,18 @@ std::vector<GpuCard> visible_cards() {
   return cards;
 }
 
+int current_card() {
+  card_count();  // which says why, if there is none
+  int ordinal = 0;
+  check(cudaGetDevice(&ordinal), "cudaGetDevice");
+  return ordinal;
+}
+
 // A scheduler may show every rank its own card as number 0, so only UUIDs tell cards apart.
-GpuClaim claim_card(const Communicator& comm) {
+GpuClaim claim_card(const Communicator& comm, std::optional<int> chosen) {
   int count = 0;
   comm.agree([&] { count = card_count(); });
-  const int ordinal = rank_on_node(comm) % count;
+  const int ordinal = chosen.value_or(comm.rank_on_node() % count);
   GpuClaim claim;
   comm.agree([&] { claim.card = card_at(ordinal); });
   auto taken = comm.all_gather(claim.card.uuid);

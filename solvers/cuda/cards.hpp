@@ -7,7 +7,8 @@ namespace echelon::gpu {
 
 int driver_version();
 std::vector<GpuCard> visible_cards();
-GpuClaim claim_card(const Communicator& comm);
+int current_card();
+GpuClaim claim_card(const Communicator& comm, std::optional<int> chosen);
 void start_card(const GpuCard& card);
 
 }  // namespace echelon::gpu

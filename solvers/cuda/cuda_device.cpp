@@ -1,5 +1,7 @@
 #include "solvers/cuda/cuda_device.hpp"
 
+#include <cstdlib>
+
 #include "solvers/cuda/cusparse_operators.hpp"
 #include "solvers/cuda/graph.hpp"
 #include "solvers/cuda/native_operators.hpp"
@@ -72,6 +74,12 @@ class CudaDevice final : public Device {
     link_ = choose_link(comm_, queue_, options_.collectives, cards_shared, log);
     info_.collectives = link_.name;
     info_.batch_iterations = link_.blocks ? 1 : batch_iterations;
+    // Graphs have hung NCCL without this setting, which a guest may not make.
+    const char* registers = std::getenv("NCCL_GRAPH_REGISTER");
+    const bool may_hang = registers == nullptr || std::string_view(registers) != "0";
+    if (link_.name == "nccl" && comm_.role() == Role::guest && comm_.any(may_hang)) {
+      options_.graphs = false;
+    }
   }
 
   const DeviceInfo& info() const override { return info_; }

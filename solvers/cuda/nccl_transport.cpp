@@ -10,8 +10,8 @@ namespace {
 // one communicator requires.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(Queue& queue, std::unique_ptr<const NcclApi> nccl, int rank)
-      : queue_(queue), nccl_(std::move(nccl)), watchdog_(rank, queue.timeout()) {}
+  NcclTransport(Queue& queue, std::unique_ptr<const NcclApi> nccl, const Communicator& ranks)
+      : queue_(queue), nccl_(std::move(nccl)), watchdog_(ranks, queue.timeout()) {}
 
   // An orderly end is collective, so a rank that is failing, perhaps alone, must not try it.
   ~NcclTransport() override {
@@ -126,8 +126,7 @@ class NcclTransport final : public Transport {
 std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, Queue& queue,
                                                std::unique_ptr<const NcclApi> nccl) {
   std::unique_ptr<NcclTransport> transport;
-  comm.agree(
-      [&] { transport = std::make_unique<NcclTransport>(queue, std::move(nccl), comm.rank()); });
+  comm.agree([&] { transport = std::make_unique<NcclTransport>(queue, std::move(nccl), comm); });
   transport->connect(comm);
   return transport;
 }

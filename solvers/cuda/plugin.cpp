@@ -3,6 +3,7 @@
 #include "solvers/backend/plugin_entry.hpp"
 #include "solvers/cuda/cards.hpp"
 #include "solvers/cuda/cuda_device.hpp"
+#include "solvers/cuda/runtime.hpp"
 
 namespace echelon::gpu {
 namespace {
@@ -12,11 +13,25 @@ class Plugin final : public CudaPlugin {
   int runtime_version() const override { return CUDART_VERSION; }
   int driver_version() const override { return gpu::driver_version(); }
   std::vector<GpuCard> cards() const override { return visible_cards(); }
-  GpuClaim claim(const Communicator& comm) const override { return claim_card(comm); }
+  GpuClaim claim(const Communicator& comm, std::optional<int> chosen) const override {
+    return claim_card(comm, chosen);
+  }
   void start(const GpuCard& card) const override { start_card(card); }
   std::unique_ptr<Device> open(const Communicator& comm, const GpuClaim& claim,
                                const CudaOptions& options, Log& log) const override {
     return make_cuda_device(comm, claim, options, log);
+  }
+
+  int current_card() const override { return gpu::current_card(); }
+  void select_card(int ordinal) const override { check(cudaSetDevice(ordinal), "cudaSetDevice"); }
+  bool is_device_memory(const void* address) const override {
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, address), "cudaPointerGetAttributes");
+    return attributes.type != cudaMemoryTypeUnregistered;
+  }
+  void copy(void* to, const void* from, std::size_t bytes, void* stream) const override {
+    copy_async(to, from, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream));
+    check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "cudaStreamSynchronize");
   }
 };
 

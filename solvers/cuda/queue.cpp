@@ -67,7 +67,7 @@ void Queue::settle() const noexcept {
 // the GPU just as well.
 void Queue::fail(const std::string& message) const {
   const Error error(ExitCode::machine, message);
-  if (comm_.size() == 1) throw Error(error);
+  if (comm_.size() == 1 || comm_.role() == Role::guest) throw Error(error);
   print_error(error.at(fmt::format("rank {}", comm_.rank())));
   MPI_Abort(comm_.native(), static_cast<int>(error.code()));
   std::_Exit(static_cast<int>(error.code()));

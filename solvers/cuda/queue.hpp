@@ -36,7 +36,7 @@ class Queue {
   void settle() const noexcept;
 
   // For a fault that the other ranks cannot hear of: prints it and ends the job. A lone rank
-  // throws.
+  // or a guest throws.
   [[noreturn]] void fail(const std::string& message) const;
 
  private:

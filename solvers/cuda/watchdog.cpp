@@ -8,9 +8,11 @@
 
 namespace echelon::gpu {
 
-Watchdog::Watchdog(int rank, std::chrono::seconds timeout)
-    : timeout_(timeout),
-      thread_([this, rank](const std::stop_token& stop) { watch(stop, rank); }) {}
+Watchdog::Watchdog(const Communicator& comm, std::chrono::seconds timeout) : timeout_(timeout) {
+  if (comm.role() == Role::guest) return;
+  thread_ =
+      std::jthread([this, rank = comm.rank()](const std::stop_token& stop) { watch(stop, rank); });
+}
 
 // Only the main thread may call MPI, so this one cannot use MPI_Abort.
 void Watchdog::watch(const std::stop_token& stop, int rank) const {

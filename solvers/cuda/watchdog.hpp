@@ -4,10 +4,13 @@
 #include <chrono>
 #include <thread>
 
+#include "comm/communicator.hpp"
+
 namespace echelon::gpu {
 
 // Ends the process when a guarded call blocks the host for too long, as NCCL's do while they wait
-// for a rank that never connects. The launcher then ends the other ranks.
+// for a rank that never connects. The launcher then ends the other ranks. A guest may not end the
+// process, so there it does nothing.
 class Watchdog {
  public:
   using Clock = std::chrono::steady_clock;
@@ -24,7 +27,7 @@ class Watchdog {
     Watchdog& dog_;
   };
 
-  Watchdog(int rank, std::chrono::seconds timeout);
+  Watchdog(const Communicator& comm, std::chrono::seconds timeout);
 
  private:
   void watch(const std::stop_token& stop, int rank) const;

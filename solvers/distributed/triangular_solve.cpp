@@ -69,9 +69,9 @@ std::unique_ptr<Operator<T>> make_triangular_solve(Device& device, const HostMat
   };
   if (const auto row = first_row_where(device.comm(), triangle.row_layout, too_small)) {
     throw numerical_error(
-        "the diagonal entry of row {} (counting from 0) is too small to divide by in this "
-        "precision\n  scale the matrix up",
-        *row);
+        "the diagonal entry of row <row> (counting from 0) is too small to divide by in this "
+        "precision\n  scale the matrix up")
+        .in_row(*row);
   }
   std::unique_ptr<Operator<T>> solve;
   device.comm().agree([&] {

@@ -70,6 +70,7 @@ std::vector<SCOTCH_Num> parts_of_graph(const Communicator& comm, ScotchGraph gra
         "  use more nodes, or leave `partition` out");
   };
   // A communicator of its own keeps its messages from ours.
+  comm.barrier();
   const Communicator apart(comm.native());
   const auto begin_graph = [&](SCOTCH_Dgraph* g) { return SCOTCH_dgraphInit(g, apart.native()); };
   const auto vertices = static_cast<SCOTCH_Num>(graph.starts.size() - 1);
@@ -112,8 +113,8 @@ Renumbering graph_partition(const Communicator& comm, const Weights& weights) {
   std::vector<GlobalIndex> sizes(comm.size(), 0);
   for (const SCOTCH_Num part : parts) ++sizes[part];
   // A rank numbers its rows of a part from the last one down, so it needs the count through itself.
-  std::vector<GlobalIndex> ends(comm.size());
-  MPI_Scan(sizes.data(), ends.data(), comm.size(), MPI_INT64_T, MPI_SUM, comm.native());
+  std::vector<GlobalIndex> ends = sizes;
+  comm.sum_through(ends);
   comm.combine(Combine::sum, sizes);
 
   // Ranks own whole blocks, so the few rows past a part's last whole one go with the next.

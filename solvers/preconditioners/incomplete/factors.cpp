@@ -8,9 +8,10 @@ namespace echelon {
 
 Error zero_pivot(PreconditionerKind kind, GlobalIndex row) {
   return numerical_error(
-      "zero pivot: {} cannot divide by the diagonal entry of row {} (counting from 0)\n"
-      "  leave `solver.preconditioner` out, or try `{{type: ilut, matching: true}}`",
-      name_in(preconditioner_names, kind), row);
+             "zero pivot: {} cannot divide by the diagonal entry of row <row> (counting from 0)\n"
+             "  leave `solver.preconditioner` out, or try `{{type: ilut, matching: true}}`",
+             name_in(preconditioner_names, kind))
+      .in_row(row);
 }
 
 template <class T>
@@ -27,9 +28,10 @@ std::unique_ptr<Operator<T>> solve_with_lu(const FactorTask<T>& task, HostMatrix
       throw zero_pivot(task.options.kind, task.original_row(*row));
     }
     throw numerical_error(
-        "{} is unstable: the pivot of row {} (counting from 0) overflows\n"
+        "{} is unstable: the pivot of row <row> (counting from 0) overflows\n"
         "  try `{{type: ilut, matching: true}}` with a smaller `drop` and a larger `fill`",
-        name_in(preconditioner_names, task.options.kind), task.original_row(*row));
+        name_in(preconditioner_names, task.options.kind))
+        .in_row(task.original_row(*row));
   }
   for (LocalIndex row = 0; row < lower.local.rows(); ++row) {
     lower.local.values[diagonal_position(lower.local, Triangle::lower, row)] = convert<T>(1.0);

@@ -74,9 +74,10 @@ HostMatrix<T> positive_triangle(const FactorTask<T>& task) {
   if (!not_positive) return lower;
   if (first_without(-1)) {
     throw numerical_error(
-        "zero or negative pivot: the diagonal entry of row {} (counting from 0) is not positive, "
-        "so IC(0) does not exist\n  choose another `solver.preconditioner`, or leave it out",
-        task.original_row(*not_positive));
+        "zero or negative pivot: the diagonal entry of row <row> (counting from 0) is not "
+        "positive, "
+        "so IC(0) does not exist\n  choose another `solver.preconditioner`, or leave it out")
+        .in_row(task.original_row(*not_positive));
   }
   for (T& value : lower.local.values) value = -value;
   return lower;
@@ -93,16 +94,18 @@ void factor_with_shifts(const FactorTask<T>& task, HostMatrix<T>& factor,
     const double shift = std::ldexp(first_shift, doublings);
     factor = positive_triangle(task);
     if (try_factor(comm, factor, earlier, shift)) continue;
-    task.log.note(fmt::format(
-        "IC(0) met a bad pivot in row {} (counting from 0), so it factors the matrix scaled to "
-        "unit diagonal with a shift of {:g}",
-        task.original_row(*bad_row), shift));
+    task.log.note(
+        fmt::format(
+            "IC(0) met a bad pivot in row {} (counting from 0), so it factors the matrix scaled to "
+            "unit diagonal with a shift of {:g}",
+            task.original_row(*bad_row), shift),
+        /*names_row=*/true);
     return;
   }
   throw numerical_error(
-      "IC(0) breaks down in row {} (counting from 0) whatever the shift, so the matrix is not "
-      "positive definite\n  choose another `solver.preconditioner`, or leave it out",
-      task.original_row(*bad_row));
+      "IC(0) breaks down in row <row> (counting from 0) whatever the shift, so the matrix is not "
+      "positive definite\n  choose another `solver.preconditioner`, or leave it out")
+      .in_row(task.original_row(*bad_row));
 }
 
 // A large factor is read from memory in every iteration, and a back end stores entries in single
