@@ -8,9 +8,9 @@ BlockServer::BlockServer(const Communicator& comm, Source source)
 }
 
 void BlockServer::poll() {
-  while (const std::optional<Arrival> arrival = comm_.probe(Tag::block_request)) {
-    comm_.receive(*arrival, Tag::block_request,
-                  &held_.emplace_back(Request{arrival->from, 0}).block);
+  while (const std::optional<Incoming> message = comm_.probe(Tag::block_request)) {
+    comm_.receive(*message, Tag::block_request,
+                  &held_.emplace_back(Request{message->from, 0}).block);
   }
   std::erase_if(held_, [this](const Request& request) {
     Bytes bytes = source_(request.block);

@@ -30,7 +30,7 @@ void poll_until(Recovery& recovery, Test has_ended) {
   }
 }
 
-Arrival arrival_of(const MPI_Status& status) {
+Incoming incoming_of(const MPI_Status& status) {
   int bytes = 0;
   MPI_Get_count(&status, MPI_BYTE, &bytes);
   return {status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
@@ -171,15 +171,15 @@ void Communicator::broadcast_bytes(void* data, std::size_t bytes, int root) cons
   });
 }
 
-std::optional<Arrival> Communicator::probe(Tag tag) const {
+std::optional<Incoming> Communicator::probe(Tag tag) const {
   if (size_ == 1) return std::nullopt;
   int arrived = 0;
   MPI_Status status;
   check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, static_cast<int>(tag), comm_, &arrived, &status));
-  return arrived != 0 ? std::optional(arrival_of(status)) : std::nullopt;
+  return arrived != 0 ? std::optional(incoming_of(status)) : std::nullopt;
 }
 
-Arrival Communicator::wait_for_message(int from, Tag tag) const {
+Incoming Communicator::wait_for_message(int from, Tag tag) const {
   const Waiting waiting;
   MPI_Status status;
   if (recovery_) {
@@ -191,12 +191,12 @@ Arrival Communicator::wait_for_message(int from, Tag tag) const {
   } else {
     check_mpi(MPI_Probe(from, static_cast<int>(tag), comm_, &status));
   }
-  return arrival_of(status);
+  return incoming_of(status);
 }
 
-void Communicator::receive(Arrival arrival, Tag tag, void* data) const {
+void Communicator::receive(Incoming message, Tag tag, void* data) const {
   const Waiting waiting;
-  check_mpi(MPI_Recv(data, static_cast<int>(arrival.bytes), MPI_BYTE, arrival.from,
+  check_mpi(MPI_Recv(data, static_cast<int>(message.bytes), MPI_BYTE, message.from,
                      static_cast<int>(tag), comm_, MPI_STATUS_IGNORE));
 }
 
@@ -218,7 +218,7 @@ void Communicator::exchange_bytes(std::span<const Letter> letters,
   std::map<int, std::uint64_t> expected;
   bool mine_taken = false;
   while (!mine_taken || !barrier_is_done()) {
-    if (const auto arrival = probe(tag)) receive(*arrival, tag, &expected[arrival->from]);
+    if (const auto message = probe(tag)) receive(*message, tag, &expected[message->from]);
     if (!mine_taken && announcements.done()) {
       mine_taken = true;
       start_barrier();

@@ -44,7 +44,7 @@ enum class Tag : int {
 };
 
 // A message that is ready to be received.
-struct Arrival {
+struct Incoming {
   int from;
   std::size_t bytes;
 };
@@ -148,9 +148,9 @@ class Communicator {
   }
 
   // The next message from any rank, if there is one.
-  std::optional<Arrival> probe(Tag tag) const;
-  Arrival wait_for_message(int from, Tag tag) const;
-  void receive(Arrival arrival, Tag tag, void* data) const;
+  std::optional<Incoming> probe(Tag tag) const;
+  Incoming wait_for_message(int from, Tag tag) const;
+  void receive(Incoming message, Tag tag, void* data) const;
 
   // Runs work that does not communicate. If it throws anywhere, the lowest failing rank's error
   // is thrown on every rank.

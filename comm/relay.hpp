@@ -27,9 +27,9 @@ class Relay {
   // The next items that `from` flushed, in order.
   std::vector<T> receive(int from) {
     flush();
-    const Arrival arrival = comm_.wait_for_message(from, Tag::relay);
-    std::vector<T> items(arrival.bytes / sizeof(T));
-    comm_.receive(arrival, Tag::relay, items.data());
+    const Incoming message = comm_.wait_for_message(from, Tag::relay);
+    std::vector<T> items(message.bytes / sizeof(T));
+    comm_.receive(message, Tag::relay, items.data());
     return items;
   }
 

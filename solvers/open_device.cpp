@@ -28,7 +28,11 @@ std::unique_ptr<Device> open_gpu(const Communicator& comm, const BackendOptions&
   try {
     comm.agree([&] { plugin = &load_cuda_plugin(); });
     loaded = true;
-    claim = plugin->claim(comm, options.cuda.card);
+    std::optional<int> card = options.cuda.card;
+    comm.agree([&] {
+      if (!card && comm.role() == Role::guest) card = plugin->current_card();
+    });
+    claim = plugin->claim(comm, card);
     comm.agree([&] {
       if (optional && claim.shared) throw machine_error("there are more ranks than GPUs");
       plugin->start(claim.card);

@@ -2,7 +2,7 @@
  *
  *   echelon_solver* solver;
  *   echelon_create(MPI_COMM_WORLD, "solver: {preconditioner: amg}", &solver);
- *   echelon_set_up(solver, &a, 1);
+ *   echelon_set_up(solver, &a, 1, 0);
  *   echelon_solve(solver, &b, NULL, &x);
  *   echelon_update(solver, &a, 0);         (new values in the same pattern)
  *   echelon_solve(solver, &b, &x, &x);     (from the last answer)
@@ -102,7 +102,7 @@ ECHELON_API void echelon_destroy(echelon_solver* solver);
 
 /* Collective. Changes the keys that `options` names, and a key that is `null` gets its default
  * back. If only `rtol`, `atol`, `accuracy`, `max_iterations` or `validate` change, the set-up
- * stays. Otherwise echelon_set_up must follow. */
+ * stays. Otherwise the next operation makes it again. */
 ECHELON_API int echelon_set_options(echelon_solver* solver, const char* options);
 
 /* Collective, before the set-up. The solver works on this CUDA device, reads device arrays after
@@ -119,10 +119,15 @@ ECHELON_API int echelon_attach_vectors(echelon_solver* solver, const char* key,
 ECHELON_API int echelon_attach_matrix(echelon_solver* solver, const char* key,
                                       const echelon_matrix* matrix);
 
+enum echelon_set_up_flags {
+  ECHELON_NO_UPDATES = 1,         /* spare what only makes echelon_update fast */
+  ECHELON_PRECONDITIONER_ONLY = 2 /* choose for echelon_precondition, not for echelon_solve */
+};
+
 /* Collective. Analyses the matrix and prepares the operation, in place of any earlier one. It is
  * tuned for `columns` vectors at a time (0 for one), and serves any number. */
 ECHELON_API int echelon_set_up(echelon_solver* solver, const echelon_matrix* matrix,
-                               int64_t columns);
+                               int64_t columns, int32_t flags);
 
 enum echelon_update_flags { ECHELON_KEEP_PRECONDITIONER = 1 };
 

@@ -16,7 +16,7 @@ struct CudaOptions {
   std::int64_t timeout = 600;
   // For the benchmark: cuSPARSE multiplies one column in its sliced ELL format, not in CSR.
   bool sliced_ell = false;
-  // The card that a caller of the library has chosen. Otherwise ranks share out those of a node.
+  // Without it, a guest takes the current card, and other ranks share out those of their node.
   std::optional<int> card;
 };
 

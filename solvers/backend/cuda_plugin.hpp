@@ -27,6 +27,9 @@ struct GpuClaim {
   bool shared = false;  // whether any two ranks of the job took the same one
 };
 
+// Who can read an address. Pinned and managed memory are for both.
+enum class MemoryKind { host, device, both };
+
 // What libechelon_cuda.so offers. An error's first line is the whole reason, in short.
 class CudaPlugin {
  public:
@@ -50,8 +53,7 @@ class CudaPlugin {
   // For a caller of the library. This thread's card:
   virtual int current_card() const = 0;
   virtual void select_card(int ordinal) const = 0;
-  // Whether a card can read the address, which host memory that CUDA does not know is not.
-  virtual bool is_device_memory(const void* address) const = 0;
+  virtual MemoryKind kind_of(const void* address) const = 0;
   // Between the host and a card, after the earlier work of the caller's stream. It waits.
   virtual void copy(void* to, const void* from, std::size_t bytes, void* stream) const = 0;
 };

@@ -24,10 +24,11 @@ class Plugin final : public CudaPlugin {
 
   int current_card() const override { return gpu::current_card(); }
   void select_card(int ordinal) const override { check(cudaSetDevice(ordinal), "cudaSetDevice"); }
-  bool is_device_memory(const void* address) const override {
+  MemoryKind kind_of(const void* address) const override {
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, address), "cudaPointerGetAttributes");
-    return attributes.type != cudaMemoryTypeUnregistered;
+    if (attributes.type == cudaMemoryTypeUnregistered) return MemoryKind::host;
+    return attributes.type == cudaMemoryTypeDevice ? MemoryKind::device : MemoryKind::both;
   }
   void copy(void* to, const void* from, std::size_t bytes, void* stream) const override {
     copy_async(to, from, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream));
