@@ -18,6 +18,7 @@ add_subdirectory(base)
 add_subdirectory(comm)
 add_subdirectory(solvers)
 add_subdirectory(engine)
+add_subdirectory(options)
 add_subdirectory(io)
 add_subdirectory(app)
 

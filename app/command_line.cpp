@@ -11,7 +11,7 @@
 #include "app/run/stopping/stop_requests.hpp"
 #include "app/run_command.hpp"
 #include "app/support_files.hpp"
-#include "io/case/numbers.hpp"
+#include "options/yaml/numbers.hpp"
 #include "solvers/generators/generators.hpp"
 
 namespace echelon {

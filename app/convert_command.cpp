@@ -1,7 +1,7 @@
 #include "app/file_commands.hpp"
 #include "base/terminal.hpp"
+#include "io/files/whole_file.hpp"
 #include "io/matrix_file.hpp"
-#include "io/whole_file.hpp"
 
 namespace echelon {
 

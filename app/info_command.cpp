@@ -5,7 +5,7 @@
 #include "app/info/spy.hpp"
 #include "app/run/inputs/inputs.hpp"
 #include "base/phrases.hpp"
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 
 namespace echelon {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/phrases.hpp"
 #include "comm/mpi_facts.hpp"
-#include "io/case/numbers.hpp"
-#include "io/case/ucx_keys.hpp"
+#include "options/keys/ucx_keys.hpp"
+#include "options/yaml/numbers.hpp"
 
 namespace echelon {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/log.hpp"
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 
 // What lies between a job's launch and its MPI: UCX's settings, and Slurm's idea of its size.
 namespace echelon {

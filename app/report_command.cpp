@@ -1,7 +1,7 @@
 #include "app/file_commands.hpp"
 #include "app/report/sections.hpp"
 #include "base/phrases.hpp"
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 
 namespace echelon {
 

@@ -8,7 +8,7 @@
 #include "app/run/result_saving.hpp"
 #include "base/terminal.hpp"
 #include "io/case/case_file.hpp"
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 #include "solvers/open_device.hpp"
 #include "solvers/ordering/graph_partition.hpp"
 

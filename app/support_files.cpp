@@ -1,7 +1,7 @@
 #include "app/support_files.hpp"
 
 #include "io/case/schema.hpp"
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/generators.hpp"
 

@@ -4,5 +4,6 @@ add_library(echelon_base STATIC
   library.cpp
   log.cpp
   terminal.cpp
+  user_text.cpp
 )
 target_link_libraries(echelon_base PUBLIC echelon_settings fmt::fmt ${CMAKE_DL_LIBS})

@@ -4,16 +4,8 @@ add_library(echelon_io STATIC
   async/thread_engine.cpp
   case/case_file.cpp
   case/checkpoint_keys.cpp
-  case/fields.cpp
-  case/numbers.cpp
   case/resolved_case.cpp
   case/schema.cpp
-  case/solver_keys.cpp
-  case/sources.cpp
-  case/steps.cpp
-  case/ucx_keys.cpp
-  case/value.cpp
-  case/yaml.cpp
   checkpoint/directory.cpp
   checkpoint/fingerprint.cpp
   checkpoint/format.cpp
@@ -21,50 +13,53 @@ add_library(echelon_io STATIC
   checkpoint/page_plan.cpp
   checkpoint/reader.cpp
   checkpoint/writer.cpp
-  checksum.cpp
-  damage_guard.cpp
-  file_lock.cpp
-  formats/amgx.cpp
-  formats/archive.cpp
-  formats/binsparse.cpp
-  formats/binsparse_descriptor.cpp
-  formats/binsparse_writer.cpp
-  formats/byte_source.cpp
-  formats/byte_stream.cpp
-  formats/candidates.cpp
-  formats/dense.cpp
-  formats/fields.cpp
-  formats/foreign.cpp
-  formats/format.cpp
-  formats/fortran_cards.cpp
-  formats/harwell_boeing.cpp
-  formats/hdf5_compressed.cpp
-  formats/hdf5_dense.cpp
-  formats/hdf5_entries.cpp
-  formats/hdf5_format.cpp
-  formats/hdf5_tidy_lines.cpp
-  formats/hypre.cpp
-  formats/hypre_files.cpp
-  formats/line_reader.cpp
-  formats/loaded_matrix.cpp
-  formats/matlab5.cpp
-  formats/matlab5_check.cpp
-  formats/matlab73.cpp
-  formats/matrix_market.cpp
-  formats/matrix_market_parser.cpp
-  formats/matrix_market_writer.cpp
-  formats/npy.cpp
-  formats/npz.cpp
-  formats/petsc.cpp
-  formats/plain_group.cpp
-  formats/read_progress.cpp
+  files/damage_guard.cpp
+  files/file_lock.cpp
+  files/shared_file.cpp
+  files/whole_file.cpp
+  formats/binary/matlab5.cpp
+  formats/binary/matlab5_check.cpp
+  formats/binary/npy.cpp
+  formats/binary/npz.cpp
+  formats/binary/petsc.cpp
+  formats/bytes/archive.cpp
+  formats/bytes/byte_source.cpp
+  formats/bytes/byte_stream.cpp
+  formats/bytes/line_reader.cpp
+  formats/bytes/read_progress.cpp
+  formats/bytes/utf16.cpp
+  formats/common/candidates.cpp
+  formats/common/dense.cpp
+  formats/common/fields.cpp
+  formats/common/foreign.cpp
+  formats/common/format.cpp
+  formats/common/loaded_matrix.cpp
+  formats/common/stored_scalar.cpp
+  formats/hdf5/binsparse.cpp
+  formats/hdf5/binsparse_descriptor.cpp
+  formats/hdf5/binsparse_writer.cpp
+  formats/hdf5/hdf5_compressed.cpp
+  formats/hdf5/hdf5_dense.cpp
+  formats/hdf5/hdf5_entries.cpp
+  formats/hdf5/hdf5_format.cpp
+  formats/hdf5/hdf5_tidy_lines.cpp
+  formats/hdf5/matlab73.cpp
+  formats/hdf5/plain_group.cpp
+  formats/hdf5/survey.cpp
   formats/serial_formats.cpp
-  formats/stored_scalar.cpp
   formats/tar.cpp
-  formats/text_cells.cpp
-  formats/text_columns.cpp
-  formats/text_table.cpp
-  formats/utf16.cpp
+  formats/text/amgx.cpp
+  formats/text/fortran_cards.cpp
+  formats/text/harwell_boeing.cpp
+  formats/text/hypre.cpp
+  formats/text/hypre_files.cpp
+  formats/text/matrix_market.cpp
+  formats/text/matrix_market_parser.cpp
+  formats/text/matrix_market_writer.cpp
+  formats/text/text_cells.cpp
+  formats/text/text_columns.cpp
+  formats/text/text_table.cpp
+  hdf5/checksum.cpp
   hdf5/dataset.cpp
   hdf5/handle.cpp
   hdf5/library_facts.cpp
@@ -75,13 +70,10 @@ add_library(echelon_io STATIC
   matrix_writer.cpp
   result_reader.cpp
   result_writer.cpp
-  shared_file.cpp
-  survey.cpp
-  whole_file.cpp
 )
 target_link_libraries(echelon_io
-  PUBLIC echelon_engine
-  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  PUBLIC echelon_options
+  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_link_libraries(echelon_io PRIVATE LibArchive::LibArchive LZF::LZF PkgConfig::XxHash Threads::Threads)
 
 # Checkpoints fall back on threads, so the other two engines are optional.
@@ -106,7 +98,7 @@ endfunction()
 echelon_optional_engine(uring liburing.h async/uring_engine.cpp)
 echelon_optional_engine(aio libaio.h async/aio_engine.cpp)
 
-# matio is loaded when a file needs it, and is not linked: see formats/matlab5.cpp.
+# matio is loaded when a file needs it, and is not linked: see formats/binary/matlab5.cpp.
 option(ECHELON_WITH_MATIO "Read MATLAB v5 to v7 files through libmatio, if it is found" ON)
 if(ECHELON_WITH_MATIO)
   find_path(MATIO_INCLUDE_DIR matio.h)
@@ -125,7 +117,7 @@ if(ECHELON_WITH_MATIO AND MATIO_INCLUDE_DIR AND MATIO_LIBRARY)
     endif()
   endforeach()
   target_include_directories(echelon_io SYSTEM PRIVATE ${MATIO_INCLUDE_DIR})
-  set_property(SOURCE formats/matlab5.cpp APPEND PROPERTY COMPILE_DEFINITIONS ECHELON_MATIO="${chosen}")
+  set_property(SOURCE formats/binary/matlab5.cpp APPEND PROPERTY COMPILE_DEFINITIONS ECHELON_MATIO="${chosen}")
   set_property(GLOBAL APPEND PROPERTY ECHELON_OPTIONAL_LIBRARIES ${chosen})
 elseif(ECHELON_WITH_MATIO)
   message(NOTICE "Echelon will not read MATLAB v5 to v7 files. To have that, install apt: libmatio-dev")

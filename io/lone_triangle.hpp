@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "io/formats/symmetry.hpp"
+#include "io/formats/common/symmetry.hpp"
 #include "solvers/sparse/triangle.hpp"
 
 // For a file that holds one triangle of a symmetric matrix and does not say so. Both are

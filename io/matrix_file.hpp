@@ -1,39 +1,15 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
-#include <variant>
 
 #include "base/log.hpp"
-#include "io/formats/stored_scalar.hpp"
-#include "io/formats/symmetry.hpp"
-#include "solvers/sparse/host_matrix.hpp"
-#include "solvers/sparse/host_vectors.hpp"
+#include "io/formats/common/file_content.hpp"
+#include "options/settings/file_object.hpp"
 
 // Matrices and vectors in files of any known format. Errors name the file, and are thrown on every
 // rank.
 namespace echelon {
-
-// The three datasets of a compressed matrix in HDF5, as a case names them. The names are empty
-// where it gives only the orientation or the shape.
-struct NamedArrays {
-  std::string pointers;
-  std::string indices;
-  std::string values;
-  std::optional<bool> by_columns;   // where the file does not say
-  std::vector<std::int64_t> shape;  // likewise
-
-  bool operator==(const NamedArrays&) const = default;
-};
-
-struct FileObject {
-  std::filesystem::path file;
-  std::string path;  // inside the file; empty when the file holds only one candidate
-  std::optional<NamedArrays> arrays;
-  std::optional<StoredScalar> scalar;  // for a file that does not say
-  std::optional<Symmetry> symmetry;    // of a matrix that is stored as one triangle
-};
 
 // Rows are contiguous and balanced by nonzeros, and every value is finite. On rank 0, `how` gets
 // the format and the way in which it was taken. Collective.
@@ -47,8 +23,6 @@ AnyVectors read_vectors(const Communicator& comm, const FileObject& source, Log&
 
 // Refuses what those two would from the file's first bytes alone. Collective.
 void check_format(const Communicator& comm, const FileObject& source);
-
-using FileContent = std::variant<AnyMatrix, AnyVectors>;
 
 // Whichever the file holds; its matrix, if it holds both. Collective.
 FileContent read_content(const Communicator& comm, const FileObject& source, Log& log);

@@ -1,10 +1,10 @@
 #include <array>
 
-#include "io/formats/byte_stream.hpp"
-#include "io/formats/dense.hpp"
-#include "io/formats/fields.hpp"
-#include "io/formats/foreign.hpp"
-#include "io/formats/format.hpp"
+#include "io/formats/bytes/byte_stream.hpp"
+#include "io/formats/common/dense.hpp"
+#include "io/formats/common/fields.hpp"
+#include "io/formats/common/foreign.hpp"
+#include "io/formats/common/format.hpp"
 #include "io/lone_triangle.hpp"
 #include "io/matrix_file.hpp"
 

@@ -1,8 +1,8 @@
-#include "io/formats/binsparse.hpp"
-#include "io/formats/fields.hpp"
-#include "io/formats/matrix_market_writer.hpp"
+#include "io/files/shared_file.hpp"
+#include "io/formats/common/fields.hpp"
+#include "io/formats/hdf5/binsparse.hpp"
+#include "io/formats/text/matrix_market_writer.hpp"
 #include "io/matrix_file.hpp"
-#include "io/shared_file.hpp"
 #include "solvers/sparse/assemble.hpp"
 
 namespace echelon {

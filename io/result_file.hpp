@@ -11,8 +11,6 @@
 
 namespace echelon {
 
-constexpr std::int64_t result_format_version = 1;
-
 // What a result file says of the run that made it.
 struct RunRecord {
   std::string echelon_version;

@@ -1,6 +1,6 @@
-#include "io/damage_guard.hpp"
-#include "io/formats/byte_stream.hpp"
-#include "io/formats/hdf5_layout.hpp"
+#include "io/files/damage_guard.hpp"
+#include "io/formats/bytes/byte_stream.hpp"
+#include "io/formats/hdf5/hdf5_layout.hpp"
 #include "io/result_file.hpp"
 
 namespace echelon {

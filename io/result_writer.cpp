@@ -1,6 +1,7 @@
 #include <cstring>
 
-#include "io/checksum.hpp"
+#include "io/formats/hdf5/hdf5_layout.hpp"
+#include "io/hdf5/checksum.hpp"
 #include "io/hdf5/skeleton.hpp"
 #include "io/result_file.hpp"
 

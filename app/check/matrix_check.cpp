@@ -1,7 +1,7 @@
 #include "app/check/matrix_check.hpp"
 
 #include "app/run/inputs/problem.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/strategy.hpp"
 

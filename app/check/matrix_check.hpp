@@ -5,7 +5,7 @@
 
 #include "app/check/outline.hpp"
 #include "app/run/inputs/inputs.hpp"
-#include "io/survey.hpp"
+#include "io/formats/hdf5/survey.hpp"
 
 // Checking a step's matrix, in bounded memory.
 namespace echelon {

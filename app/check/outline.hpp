@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/run/output/report.hpp"
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 
 // What is known of a step without running it.
 namespace echelon {

@@ -5,7 +5,7 @@
 
 #include "app/run/inputs/problem.hpp"
 #include "app/run/placement.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/ordering/weights.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "app/doctor/printing.hpp"
-#include "io/case/ucx_keys.hpp"
+#include "options/keys/ucx_keys.hpp"
 #include "solvers/backend/cuda_plugin.hpp"
 
 namespace echelon::doctor {

@@ -7,9 +7,9 @@
 #include "app/doctor/examinations.hpp"
 #include "comm/mpi_facts.hpp"
 #include "io/async/durable_write.hpp"
-#include "io/file_lock.hpp"
+#include "io/files/file_lock.hpp"
+#include "io/files/whole_file.hpp"
 #include "io/hdf5/library_facts.hpp"
-#include "io/whole_file.hpp"
 
 namespace echelon::doctor {
 namespace {

@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "app/doctor/examinations.hpp"
-#include "io/case/ucx_keys.hpp"
+#include "options/keys/ucx_keys.hpp"
 
 // UCX runs in a child process, since it prints to standard output, takes over signals, and may be
 // another version than the one that MPI is about to load.

@@ -4,7 +4,7 @@
 #include "app/run/restart/checkpoints.hpp"
 #include "app/run/stopping/interruptions.hpp"
 #include "base/log.hpp"
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 #include "solvers/backend/device.hpp"
 
 namespace echelon {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/communicator.hpp"
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 
 namespace echelon {
 

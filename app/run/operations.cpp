@@ -5,7 +5,7 @@
 #include "app/run/input_order_state.hpp"
 #include "app/run/solve_keeper.hpp"
 #include "engine/validation/seal.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/backend/vectors.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/distributed/triangular_solve.hpp"

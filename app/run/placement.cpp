@@ -1,7 +1,7 @@
 #include "app/run/placement.hpp"
 
 #include "app/run/scaling_advice.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/distributed/wavefront.hpp"
 #include "solvers/ordering/by_nodes.hpp"
 #include "solvers/ordering/graph_partition.hpp"

@@ -3,7 +3,7 @@
 #include "app/run/operations.hpp"
 #include "app/run/output/summary.hpp"
 #include "engine/validation/seal.hpp"
-#include "io/checksum.hpp"
+#include "io/hdf5/checksum.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {

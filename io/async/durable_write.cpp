@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "io/files/descriptor.hpp"
 
 namespace echelon {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "io/async/engine_kind.hpp"
+#include "options/settings/engine_kind.hpp"
 
 // Ways to keep several writes under way at once. Nothing here communicates.
 namespace echelon {

@@ -6,11 +6,12 @@
 #include <fstream>
 
 #include "io/case/checkpoint_keys.hpp"
-#include "io/case/names.hpp"
-#include "io/case/solver_keys.hpp"
-#include "io/case/sources.hpp"
-#include "io/case/steps.hpp"
-#include "io/case/ucx_keys.hpp"
+#include "options/keys/engine_keys.hpp"
+#include "options/keys/solver_keys.hpp"
+#include "options/keys/sources.hpp"
+#include "options/keys/steps.hpp"
+#include "options/keys/ucx_keys.hpp"
+#include "options/settings/names.hpp"
 
 namespace echelon {
 namespace {
@@ -49,19 +50,6 @@ Value read_document(const fs::path& file) {
   return document;
 }
 
-TriangleOptions read_triangle(const Field& step) {
-  TriangleOptions triangle;
-  if (const auto f = step.find("triangle")) triangle.side = f->choice(triangle_names);
-  if (const auto f = step.find("unit_diagonal")) triangle.unit_diagonal = f->flag();
-  if (const auto f = step.find("extract")) {
-    triangle.extract = f->flag();
-    if (triangle.extract && !triangle.side) {
-      throw f->error("needs to know which triangle\n  add `triangle: lower` or `triangle: upper`");
-    }
-  }
-  return triangle;
-}
-
 Step read_step(const Field& field, Precision precision) {
   Step step;
   step.matrix = read_matrix_source(field.require("matrix", "add a line such as `matrix: a.h5`"));
@@ -80,26 +68,6 @@ Step read_step(const Field& field, Precision precision) {
   if (const auto f = field.find("nullspace")) read_null_space(*f, step);
   if (step.null_vectors) share_scalar(step.matrix, *step.null_vectors);
   return step;
-}
-
-CudaOptions read_cuda(const Field& field) {
-  constexpr std::int64_t seconds_in_a_week = 604'800;
-  field.allow_keys({"kernels", "collectives", "graphs", "timeout"});
-  CudaOptions cuda;
-  if (const auto f = field.find("kernels")) cuda.kernels = f->choice(cuda_kernel_names);
-  if (const auto f = field.find("collectives")) cuda.collectives = f->choice(collectives_names);
-  if (const auto f = field.find("graphs")) cuda.graphs = f->flag();
-  if (const auto f = field.find("timeout")) cuda.timeout = f->integer(1, seconds_in_a_week);
-  return cuda;
-}
-
-ValidationOptions read_validation(const Field& field) {
-  if (!field.is_map()) return {.enabled = field.flag()};
-  field.allow_keys({"direct", "tolerance"});
-  ValidationOptions validation;
-  if (const auto f = field.find("direct")) validation.direct = f->choice(flag_or_auto_names);
-  if (const auto f = field.find("tolerance")) validation.tolerance = f->non_negative();
-  return validation;
 }
 
 fs::path output_file(const std::optional<Field>& field, const CaseRequest& request,
@@ -135,16 +103,10 @@ Case read_case(const CaseRequest& request) {
                            "validate", "output", "report"});
   keys.insert(keys.end(), {"checkpoint", "restart", "stop_after", "ucx"});
   field.allow_keys(keys);
-  Case settings;
-  if (const auto f = field.find("precision")) settings.precision = f->choice(precision_names);
+  Case settings{read_engine_keys(field)};
   settings.steps =
       read_steps(document, [&](const Field& step) { return read_step(step, settings.precision); });
   settings.has_steps = field.find("steps").has_value();
-  if (const auto f = field.find("backend")) settings.backend.backend = f->choice(backend_names);
-  if (const auto f = field.find("cuda")) settings.backend.cuda = read_cuda(*f);
-  if (const auto f = field.find("partition")) settings.partition = f->choice(partition_names);
-  if (const auto f = field.find("reorder")) settings.reorder = f->choice(reorder_names);
-  if (const auto f = field.find("validate")) settings.validation = read_validation(*f);
   if (const auto f = field.find("ucx")) settings.ucx = read_ucx(*f);
   settings.outputs = read_outputs(field, request);
   settings.checkpoint = read_checkpoint_keys(field, request);
@@ -180,6 +142,7 @@ std::vector<InputFile> input_files(const Step& step) {
   add(step.input);
   if (step.initial_guess) add(*step.initial_guess);
   if (step.near_nullspace) add(*step.near_nullspace);
+  if (step.preconditioner_matrix) add(*step.preconditioner_matrix);
   if (step.null_vectors) add(*step.null_vectors);
   return files;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 
 // Reading and writing cases. Nothing here uses MPI, so a case can be read before MPI starts.
 namespace echelon {

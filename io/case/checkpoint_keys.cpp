@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/case/names.hpp"
-#include "io/case/numbers.hpp"
+#include "options/settings/names.hpp"
+#include "options/yaml/numbers.hpp"
 
 namespace echelon {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/case/case_file.hpp"
-#include "io/case/fields.hpp"
+#include "options/yaml/fields.hpp"
 
 namespace echelon {
 

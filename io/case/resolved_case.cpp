@@ -3,10 +3,10 @@
 
 #include "io/case/case_file.hpp"
 #include "io/case/checkpoint_keys.hpp"
-#include "io/case/names.hpp"
-#include "io/case/solver_keys.hpp"
-#include "io/case/ucx_keys.hpp"
-#include "io/case/value.hpp"
+#include "options/keys/solver_keys.hpp"
+#include "options/keys/ucx_keys.hpp"
+#include "options/settings/names.hpp"
+#include "options/yaml/value.hpp"
 
 namespace echelon {
 namespace {
@@ -81,11 +81,9 @@ Value describe(const std::variant<Forms...>& source) {
   return std::visit([](const auto& form) { return describe(form); }, source);
 }
 
-Value describe(const PreconditionerOptions& options,
-               const std::optional<VectorSource>& near_nullspace) {
+Value describe(const PreconditionerOptions& options, const Step& step) {
   const Words keys = option_keys(options.kind);
   Value type = scalar(name_in(preconditioner_names, options.kind));
-  if (keys.empty()) return type;
   Map map;
   map.add("type", std::move(type))
       .add("scope", scalar(name_in(scope_names, options.scope)))
@@ -100,17 +98,18 @@ Value describe(const PreconditionerOptions& options,
       .add("cycle", scalar(name_in(cycle_names, options.multigrid.cycle)))
       .add("sweeps", scalar(options.multigrid.sweeps))
       .add("mixed_precision", scalar(options.multigrid.mixed_precision));
-  if (near_nullspace) map.add("near_nullspace", describe(*near_nullspace));
+  if (step.near_nullspace) map.add("near_nullspace", describe(*step.near_nullspace));
+  if (step.preconditioner_matrix) map.add("matrix", describe(*step.preconditioner_matrix));
   std::erase_if(map.value.items, [&](const Value& item) {
     return item.key != "type" && std::ranges::count(keys, item.key) == 0;
   });
-  return map.value;
+  return map.value.items.size() == 1 ? map.value.items.front() : map.value;
 }
 
-Value describe(const SolverOptions& solver, const std::optional<VectorSource>& near_nullspace) {
+Value describe(const SolverOptions& solver, const Step& step) {
   Map map;
   map.add("method", scalar(name_in(method_names, solver.method)))
-      .add("preconditioner", describe(solver.preconditioner, near_nullspace))
+      .add("preconditioner", describe(solver.preconditioner, step))
       .add("accuracy", solver.accuracy ? scalar(*solver.accuracy) : scalar("off"));
   // To state the default tolerance would make it binding.
   if (!solver.excuses_rounding())
@@ -170,7 +169,7 @@ void add_step(Map& map, const Step& step) {
   }
   if (step.operation == Operation::solve) {
     map.add("initial_guess", describe(step.initial_guess.value_or(NamedVector::zeros)))
-        .add("solver", describe(step.solver, step.near_nullspace))
+        .add("solver", describe(step.solver, step))
         .add("nullspace", step.null_vectors
                               ? describe(*step.null_vectors)
                               : scalar(name_in(null_space_names, step.solver.null_space)));

@@ -3,9 +3,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "io/case/names.hpp"
-#include "io/case/solver_keys.hpp"
-#include "io/case/steps.hpp"
+#include "options/keys/solver_keys.hpp"
+#include "options/keys/steps.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/generators/generators.hpp"
 
 namespace echelon {
@@ -117,7 +117,8 @@ Schema preconditioner_schema() {
                           {"aggregation", choice_in(aggregation_names)},
                           {"cycle", choice_in(cycle_names)},
                           {"sweeps", at_least("integer", 1)},
-                          {"mixed_precision", true_or_false()}};
+                          {"mixed_precision", true_or_false()},
+                          {"matrix", matrix_schema()}};
   Schema forms = any_of({choice_in(preconditioner_names)});
   for (const auto& [name, kind] : preconditioner_names) {
     Schema properties = {{"type", one_word_of({name})}};

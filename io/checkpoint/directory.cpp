@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "io/checkpoint/writer.hpp"
-#include "io/file_lock.hpp"
+#include "io/files/file_lock.hpp"
 
 namespace echelon {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "io/checkpoint/fingerprint.hpp"
-#include "io/descriptor.hpp"
+#include "io/files/descriptor.hpp"
 #include "io/hdf5/skeleton.hpp"
 
 // What the writer and the reader of checkpoints share. docs/checkpoints.md describes the format.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/async/engine.hpp"
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 
 namespace echelon {
 

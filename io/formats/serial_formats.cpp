@@ -1,9 +1,10 @@
-#include "io/formats/byte_stream.hpp"
-#include "io/formats/dense.hpp"
-#include "io/formats/fields.hpp"
-#include "io/formats/foreign.hpp"
-#include "io/formats/numpy.hpp"
-#include "io/formats/parsers.hpp"
+#include "io/formats/binary/numpy.hpp"
+#include "io/formats/binary/parsers.hpp"
+#include "io/formats/bytes/byte_stream.hpp"
+#include "io/formats/common/dense.hpp"
+#include "io/formats/common/fields.hpp"
+#include "io/formats/common/foreign.hpp"
+#include "io/formats/text/parsers.hpp"
 
 // Joins the parsers to files and to the other ranks.
 namespace echelon {

@@ -1,7 +1,7 @@
-#include "io/formats/byte_stream.hpp"
-#include "io/formats/candidates.hpp"
-#include "io/formats/matrix_market_parser.hpp"
-#include "io/formats/parsers.hpp"
+#include "io/formats/bytes/byte_stream.hpp"
+#include "io/formats/common/candidates.hpp"
+#include "io/formats/text/matrix_market_parser.hpp"
+#include "io/formats/text/parsers.hpp"
 
 // A tar archive of text matrices. The SuiteSparse collection keeps the matrix in NAME/NAME.mtx or
 // NAME/NAME.rb, and its right-hand side in NAME/NAME_b.mtx.

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "io/damage_guard.hpp"
+#include "io/files/damage_guard.hpp"
 
 namespace echelon::hdf5 {
 namespace {

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "io/shared_file.hpp"
+#include "io/files/shared_file.hpp"
 #include "solvers/sparse/scalar.hpp"
 
 namespace echelon::hdf5 {

@@ -192,7 +192,7 @@ def test_scope_rank_gives_up_the_same_bits_and_says_so(echelon, tmp_path, kind):
     "solver, phrase",
     [
         ({"method": "cg", "restart": 5}, "does not apply to `method: cg`"),
-        ({"preconditioner": {"type": "ic0", "drop": 0.1}}, "it takes scope or ordering"),
+        ({"preconditioner": {"type": "ic0", "drop": 0.1}}, "it takes scope, ordering or matrix"),
         ({"preconditioner": {"type": "iluk", "fill": 1.5}}, "fill"),
         ({"preconditioner": {"type": "ilut", "dorp": 0.1}}, "did you mean `drop`"),
     ],

@@ -10,14 +10,15 @@ find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 set(parsers
-  base/error base/host_array base/log base/terminal
-  io/case/numbers io/case/value io/case/yaml
-  io/formats/binsparse_descriptor io/formats/byte_source io/formats/candidates io/formats/fields
-  io/formats/format io/formats/fortran_cards io/formats/harwell_boeing io/formats/line_reader
-  io/formats/loaded_matrix io/formats/matlab5_check io/formats/matrix_market_parser io/formats/npy
-  io/formats/npz io/formats/petsc io/formats/read_progress io/formats/text_columns
-  io/formats/utf16 io/formats/amgx io/formats/foreign io/formats/hypre io/formats/stored_scalar
-  io/formats/text_cells io/formats/text_table)
+  base/error base/host_array base/log base/terminal base/user_text io/formats/binary/matlab5_check
+  io/formats/binary/npy io/formats/binary/npz io/formats/binary/petsc io/formats/bytes/byte_source
+  io/formats/bytes/line_reader io/formats/bytes/read_progress io/formats/bytes/utf16
+  io/formats/common/candidates io/formats/common/fields io/formats/common/foreign
+  io/formats/common/format io/formats/common/loaded_matrix io/formats/common/stored_scalar
+  io/formats/hdf5/binsparse_descriptor io/formats/text/amgx io/formats/text/fortran_cards
+  io/formats/text/harwell_boeing io/formats/text/hypre io/formats/text/matrix_market_parser
+  io/formats/text/text_cells io/formats/text/text_columns io/formats/text/text_table
+  options/yaml/numbers options/yaml/value options/yaml/yaml)
 list(TRANSFORM parsers REPLACE ".+" "../../\\0.cpp")
 add_executable(fuzz_parsers main.cpp dump_samples.cpp samples.cpp targets.cpp ${parsers})
 target_compile_features(fuzz_parsers PRIVATE cxx_std_20)

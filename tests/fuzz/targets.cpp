@@ -1,13 +1,14 @@
 #include "tests/fuzz/targets.hpp"
 
-#include "io/case/numbers.hpp"
-#include "io/case/value.hpp"
-#include "io/formats/foreign.hpp"
-#include "io/formats/hypre.hpp"
-#include "io/formats/matrix_market_parser.hpp"
-#include "io/formats/numpy.hpp"
-#include "io/formats/parsers.hpp"
-#include "io/formats/stored_arrays.hpp"
+#include "io/formats/binary/numpy.hpp"
+#include "io/formats/binary/parsers.hpp"
+#include "io/formats/common/foreign.hpp"
+#include "io/formats/common/stored_arrays.hpp"
+#include "io/formats/text/hypre.hpp"
+#include "io/formats/text/matrix_market_parser.hpp"
+#include "io/formats/text/parsers.hpp"
+#include "options/yaml/numbers.hpp"
+#include "options/yaml/value.hpp"
 
 namespace echelon::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "io/async/durable_write.hpp"
-#include "io/descriptor.hpp"
+#include "io/files/descriptor.hpp"
 #include "tests/io/samples.hpp"
 
 namespace echelon::testing {

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "io/case/case_file.hpp"
-#include "io/case/numbers.hpp"
+#include "options/yaml/numbers.hpp"
 #include "tests/support/mpi_main.hpp"
 
 namespace echelon {

@@ -1,8 +1,8 @@
 #include <limits>
 
-#include "io/formats/fields.hpp"
+#include "io/files/whole_file.hpp"
+#include "io/formats/common/fields.hpp"
 #include "io/matrix_file.hpp"
-#include "io/whole_file.hpp"
 #include "tests/io/samples.hpp"
 
 namespace echelon::testing {

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ("base", "comm", "solvers", "engine", "io", "app")
+LAYERS = ("base", "comm", "solvers", "engine", "options", "io", "app")
 
 
 def sources(*folders):

@@ -7,7 +7,7 @@
 
 #include "app/run/output/report.hpp"
 #include "base/log.hpp"
-#include "io/case/case.hpp"
+#include "options/settings/case.hpp"
 
 // Turning what a case names into matrices and vectors.
 namespace echelon {

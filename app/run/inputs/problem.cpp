@@ -1,6 +1,6 @@
 #include "app/run/inputs/problem.hpp"
 
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {

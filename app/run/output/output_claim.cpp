@@ -4,8 +4,8 @@
 
 #include "app/run/output/report.hpp"
 #include "io/case/case_file.hpp"
+#include "io/files/shared_file.hpp"
 #include "io/result_file.hpp"
-#include "io/shared_file.hpp"
 
 namespace echelon {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "comm/communicator.hpp"
-#include "io/case/case.hpp"
-#include "io/file_lock.hpp"
+#include "io/files/file_lock.hpp"
+#include "options/settings/case.hpp"
 
 namespace echelon {
 

@@ -7,7 +7,7 @@
 
 #include "app/about/version.hpp"
 #include "comm/mpi_facts.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/strategy.hpp"
 

@@ -6,7 +6,7 @@
 #include "app/run/inputs/inputs.hpp"
 #include "app/run/output/progress.hpp"
 #include "base/phrases.hpp"
-#include "io/case/names.hpp"
+#include "options/settings/names.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {

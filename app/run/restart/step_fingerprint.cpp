@@ -3,10 +3,10 @@
 #include <random>
 
 #include "io/case/case_file.hpp"
-#include "io/case/names.hpp"
-#include "io/case/numbers.hpp"
-#include "io/case/value.hpp"
-#include "io/file_lock.hpp"
+#include "io/files/file_lock.hpp"
+#include "options/settings/names.hpp"
+#include "options/yaml/numbers.hpp"
+#include "options/yaml/value.hpp"
 
 namespace echelon {
 namespace {

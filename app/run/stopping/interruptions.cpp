@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/whole_file.hpp"
+#include "io/files/whole_file.hpp"
 
 namespace echelon {
 namespace {

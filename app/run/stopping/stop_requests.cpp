@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "io/case/numbers.hpp"
+#include "options/yaml/numbers.hpp"
 
 namespace echelon {
 namespace {
