@@ -43,6 +43,7 @@ add_library(echelon_solvers STATIC
   ordering/renumbering.cpp
   ordering/vector_shuffle.cpp
   ordering/weights.cpp
+  preconditioners/built.cpp
   preconditioners/incomplete/factors.cpp
   preconditioners/incomplete/ic0.cpp
   preconditioners/incomplete/ilu0.cpp

@@ -4,7 +4,7 @@
 #include "solvers/distributed/product.hpp"
 #include "solvers/krylov/driver.hpp"
 #include "solvers/krylov/methods.hpp"
-#include "solvers/preconditioners/preconditioner.hpp"
+#include "solvers/preconditioners/built.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/strategy.hpp"
 
@@ -27,6 +27,26 @@ bool fail_alike(const PreconditionerOptions& one, const PreconditionerOptions& o
   return one == other || (one.kind == PreconditionerKind::amg && one.kind == other.kind);
 }
 
+// A fixed address for the system's operator, which an update may replace.
+template <class T>
+class Relay final : public Forwarding<T> {
+ public:
+  void point_to(Operator<T>& target) { target_ = &target; }
+
+ private:
+  Operator<T>& target() const override { return *target_; }
+
+  Operator<T>* target_ = nullptr;
+};
+
+void take_stopping(SolverOptions& options, const SolverOptions& from) {
+  options.rtol = from.rtol;
+  options.atol = from.atol;
+  options.accuracy = from.accuracy;
+  options.max_iterations = from.max_iterations;
+  options.tolerance_given = from.tolerance_given;
+}
+
 }  // namespace
 
 // The rungs of a strategy, of which one at a time is set up.
@@ -36,17 +56,55 @@ class Solver<T>::Parts final : public Ladder {
   Parts(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns, Log& log,
         SystemFacts<T> facts)
       : device_(device),
-        matrix_(matrix),
+        matrix_(&matrix),
+        facts_(facts),
         columns_(columns),
         log_(log),
         strategy_(std::move(strategy)),
         system_(device, matrix, facts, strategy_.rungs[0], columns, log) {
-    if (!strategy_.reason.empty()) {
-      log.note(fmt::format("auto chose {}: {}", describe(strategy_.rungs[0]), strategy_.reason));
-    }
-    set_up_from(0);
-    first_rung_ = rung_;
+    announce_choice();
+    set_up_first_rung();
     driver_ = std::make_unique<Driver<T>>(*workspace_, system_, *this);
+  }
+
+  void update(const HostMatrix<T>& matrix, SystemFacts<T> facts, bool keep_preconditioner) {
+    device_.synchronize();
+    batch_ = nullptr;
+    built_.reset();
+    matrix_ = &matrix;
+    facts_ = facts;
+    facts_.expects_updates = true;
+    const Strategy last =
+        std::exchange(strategy_, choose_strategy(device_.comm(), matrix, strategy_.asked, columns_,
+                                                 facts.preconditioner_matrix));
+    if (describe(last.rungs[0]) != describe(strategy_.rungs[0])) announce_choice();
+    system_.update(matrix, facts, strategy_.rungs[0], log_);
+    const bool keeps = keep_preconditioner && first_;
+    if (keeps && first_->borrows(*product_)) {
+      product_.reset();
+    } else {
+      product_->update(matrix);
+    }
+    if (!keeps) return set_up_first_rung();
+    first_->keep();
+    first_rung_ = rung_with(strategy_, first_->options());
+    set_up_from(first_rung_);
+  }
+
+  void set_stopping(const SolverOptions& asked) {
+    const bool measures_alike = asked.accuracy.has_value() == options().accuracy.has_value();
+    take_stopping(strategy_.asked, asked);
+    for (SolverOptions& rung : strategy_.rungs) take_stopping(rung, asked);
+    if (measures_alike) return;
+    device_.synchronize();
+    batch_ = nullptr;
+    system_.measure(options(), log_);
+    set_up_from(first_rung_);
+  }
+
+  HostVectors<T> precondition(const HostVectors<T>& r) {
+    descend();
+    return built_->applied_to(r);
   }
 
   Driver<T>& driver() { return *driver_; }
@@ -55,19 +113,19 @@ class Solver<T>::Parts final : public Ladder {
 
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
-    if (rung_ != first_rung_ || !method_) set_up_from(first_rung_);
+    if (rung_ != first_rung_ || !batch_) set_up_from(first_rung_);
   }
 
   // With the hierarchy, and the likely cause of a failure.
   SolveOutcome annotated(SolveOutcome outcome) const {
-    outcome.levels = levels_;
+    if (built_) outcome.levels = built_->levels();
     const bool failed =
         outcome.status == SolveStatus::not_converged || outcome.status == SolveStatus::breakdown;
     const auto fell_short =
         std::ranges::find(outcome.columns, outcome.status, &ColumnOutcome::status);
     const MethodKind method = options().method;
     if (failed && (method == MethodKind::cg || method == MethodKind::minres) &&
-        !is_hermitian(device_.comm(), matrix_)) {
+        !is_hermitian(device_.comm(), *matrix_)) {
       outcome.message +=
           fmt::format("\n  the likely cause: this matrix is not {}, which {} needs",
                       is_complex<T> ? "Hermitian" : "symmetric", name_in(method_names, method));
@@ -85,7 +143,7 @@ class Solver<T>::Parts final : public Ladder {
   void enqueue_batch() override { batch_(); }
   Method& method() override { return *method_; }
   std::int64_t patience() const override {
-    return is_last() ? 0 : patience_for(options(), next_options(), matrix_.rows());
+    return is_last() ? 0 : patience_for(options(), next_options(), matrix_->rows());
   }
 
   bool climb(const std::string& why) override {
@@ -99,16 +157,25 @@ class Solver<T>::Parts final : public Ladder {
                 error.row().has_value());
       rung_ = last_used;
     }
-    return method_ != nullptr;
+    return batch_ != nullptr;
   }
 
-  void save(StateNumbers& numbers) const override { numbers["stage"] = signature(rung_); }
+  void save(StateNumbers& numbers) override {
+    numbers["stage"] = signature(rung_);
+    std::vector<double> fingerprint = built_->fingerprint();
+    if (!fingerprint.empty()) numbers["preconditioner"] = std::move(fingerprint);
+  }
   bool restore(const StateNumbers& numbers) override {
-    const auto saved = numbers.find("stage");
-    for (std::size_t rung = 0; saved != numbers.end() && rung < strategy_.rungs.size(); ++rung) {
-      if (saved->second != signature(rung)) continue;
-      if (rung != rung_ || !method_) set_up_from(rung);
-      return rung_ == rung;
+    const auto saved = [&numbers](const std::string& name) {
+      return numbers.contains(name) ? numbers.at(name) : std::vector<double>();
+    };
+    for (std::size_t rung = 0; rung < strategy_.rungs.size(); ++rung) {
+      if (saved("stage") != signature(rung)) continue;
+      if (rung != rung_ || !batch_) set_up_from(rung);
+      if (rung_ != rung) return false;
+      if (saved("preconditioner") == built_->fingerprint()) return true;
+      log_.warn("the saved state is of another preconditioner, so only its iterate is used");
+      return false;
     }
     log_.warn("the saved state is of another method, so only its iterate is used");
     descend();
@@ -116,6 +183,10 @@ class Solver<T>::Parts final : public Ladder {
   }
 
  private:
+  using Built = std::shared_ptr<BuiltPreconditioner<T>>;
+  // What a method's vectors depend on: its kind, its restart, and whether it has a preconditioner.
+  using MethodShape = std::tuple<MethodKind, std::optional<int>, bool>;
+
   const SolverOptions& next_options() const { return strategy_.rungs[rung_ + 1]; }
 
   std::vector<double> signature(std::size_t rung) const {
@@ -127,10 +198,24 @@ class Solver<T>::Parts final : public Ladder {
     return numbers;
   }
 
+  void announce_choice() {
+    if (strategy_.reason.empty()) return;
+    log_.note(fmt::format("auto chose {}: {}", describe(strategy_.rungs[0]), strategy_.reason));
+  }
+
   void announce_move(std::string_view why, bool names_row = false) {
     log_.note(fmt::format("auto gives up {} ({}), and moves to {}", describe(options()), why,
                           describe(next_options())),
               names_row);
+  }
+
+  // For new values. What it builds outlasts every climb if updates are expected, so that they do
+  // not depend on the solves between them.
+  void set_up_first_rung() {
+    outdated_ = std::move(first_);
+    set_up_from(0);
+    first_rung_ = rung_;
+    if (facts_.expects_updates) first_ = built_;
   }
 
   // Sets up the first rung, from this one on, whose preconditioner exists.
@@ -151,24 +236,24 @@ class Solver<T>::Parts final : public Ladder {
   void set_up() {
     device_.synchronize();
     batch_ = nullptr;
-    method_.reset();
-    if (built_ != options().preconditioner) {
+    SolverOptions& rung = strategy_.rungs[rung_];
+    const MethodShape shape{rung.method, rung.restart,
+                            rung.preconditioner.kind != PreconditionerKind::none};
+    if (shape != method_shape_) method_.reset();
+    if (!built_ || built_->options() != rung.preconditioner) {
       built_.reset();
-      preconditioner_.reset();
-      levels_.clear();
-      preconditioner_ =
-          make_preconditioner<T>({device_, matrix_, [this]() -> Operator<T>& { return product(); },
-                                  options().preconditioner, columns_, log_, &levels_});
-      built_ = options().preconditioner;
+      built_ = preconditioner_with(rung.preconditioner);
     }
-    Operator<T>& a = product();
+    rung.foreign_preconditioner = built_->is_foreign();
+    a_.point_to(system_.operator_from(*product()));
     device_.comm().agree([&] {
       if (!workspace_) {
-        workspace_ = std::make_unique<Workspace<T>>(device_, matrix_.row_layout, columns_,
-                                                    system_.operator_from(a), system_.weights());
+        workspace_ = std::make_unique<Workspace<T>>(device_, matrix_->row_layout, columns_, a_,
+                                                    system_.weights());
       }
-      workspace_->M = preconditioner_.get();
-      method_ = make_method(*workspace_, options());
+      workspace_->M = built_->map();
+      if (!method_) method_ = make_method(*workspace_, rung);
+      method_shape_ = shape;
     });
     const int iterations = std::min(device_.info().batch_iterations, Control::history_length);
     batch_ = device_.repeatable([this, iterations] {
@@ -179,34 +264,53 @@ class Solver<T>::Parts final : public Ladder {
     });
   }
 
-  Operator<T>& product() {
-    if (!product_) product_ = make_product(device_, matrix_, columns_);
-    return *product_;
+  Built preconditioner_with(const PreconditionerOptions& wanted) {
+    if (first_ && first_->options() == wanted) return first_;
+    const HostMatrix<T>* other = facts_.preconditioner_matrix;
+    PreconditionerSource<T> source{device_, other ? *other : *matrix_,        nullptr, columns_,
+                                   log_,    facts_.expects_updates && !first_};
+    if (!other) source.system_product = [this] { return product(); };
+    if (outdated_ && outdated_->options() == wanted) {
+      Built last = std::move(outdated_);
+      if (last->update(source)) return last;
+    }
+    auto fresh = std::make_shared<BuiltPreconditioner<T>>(source, wanted);
+    outdated_.reset();
+    return fresh;
+  }
+
+  std::shared_ptr<MatrixOperator<T>> product() {
+    if (!product_) product_ = make_product(device_, *matrix_, columns_);
+    return product_;
   }
 
   Device& device_;
-  const HostMatrix<T>& matrix_;
+  const HostMatrix<T>* matrix_;
+  SystemFacts<T> facts_;
   int columns_;
   Log& log_;
   Strategy strategy_;
   System<T> system_;
   std::size_t rung_ = 0;
   std::size_t first_rung_ = 0;
-  std::unique_ptr<Operator<T>> product_;
-  std::optional<PreconditionerOptions> built_;
-  std::unique_ptr<Operator<T>> preconditioner_;
-  std::vector<LevelSize> levels_;
+  std::shared_ptr<MatrixOperator<T>> product_;
+  Relay<T> a_;
+  Built built_;     // of the current rung
+  Built first_;     // of the first rung, if updates are expected
+  Built outdated_;  // during an update: the last `first_`, until a rung takes it over
   std::unique_ptr<Workspace<T>> workspace_;
   std::unique_ptr<Method> method_;
-  std::function<void()> batch_;
+  MethodShape method_shape_;
+  std::function<void()> batch_;  // empty unless a rung is set up
   std::unique_ptr<Driver<T>> driver_;
 };
 
 template <class T>
 Solver<T>::Solver(Device& device, const HostMatrix<T>& matrix, const SolverOptions& options,
                   int columns, Log& log, SystemFacts<T> facts)
-    : Solver(device, matrix, choose_strategy(device.comm(), matrix, options, columns), columns, log,
-             facts) {}
+    : Solver(device, matrix,
+             choose_strategy(device.comm(), matrix, options, columns, facts.preconditioner_matrix),
+             columns, log, facts) {}
 
 template <class T>
 Solver<T>::Solver(Device& device, const HostMatrix<T>& matrix, Strategy strategy, int columns,
@@ -215,6 +319,22 @@ Solver<T>::Solver(Device& device, const HostMatrix<T>& matrix, Strategy strategy
 
 template <class T>
 Solver<T>::~Solver() = default;
+
+template <class T>
+void Solver<T>::update(const HostMatrix<T>& matrix, SystemFacts<T> facts,
+                       bool keep_preconditioner) {
+  parts_->update(matrix, facts, keep_preconditioner);
+}
+
+template <class T>
+void Solver<T>::set_stopping(const SolverOptions& asked) {
+  parts_->set_stopping(asked);
+}
+
+template <class T>
+HostVectors<T> Solver<T>::precondition(const HostVectors<T>& r) {
+  return parts_->precondition(r);
+}
 
 template <class T>
 SolveOutcome Solver<T>::solve(RightHandSides<T> b, const HostVectors<T>* guess,

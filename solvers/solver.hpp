@@ -28,6 +28,13 @@ class Solver {
          SystemFacts<T> facts = {});
   ~Solver();
 
+  // Takes new values in the same pattern, layout and ghosts, and never reads the last matrix again.
+  // It chooses anew what the options leave open. The preconditioner reuses its analysis, or with
+  // `keep_preconditioner` stays the map that it was. After an exception the solver is spoilt.
+  void update(const HostMatrix<T>& matrix, SystemFacts<T> facts, bool keep_preconditioner);
+  // Takes rtol, atol, accuracy, max_iterations and tolerance_given for later solves.
+  void set_stopping(const SolverOptions& asked);
+
   // Starts from `guess`, or from zeros if it is null. Falling short is no exception: see the
   // outcome. It may be called again.
   SolveOutcome solve(RightHandSides<T> b, const HostVectors<T>* guess, SolveObserver& observer);
@@ -38,6 +45,9 @@ class Solver {
   HostVectors<T> solution() const;
   // The part of b that the last solve left out, if its options project.
   HostVectors<T> left_out();
+
+  // z = M^-1 r, where M is the first rung's preconditioner: a fixed linear map near the inverse.
+  HostVectors<T> precondition(const HostVectors<T>& r);
 
   // The settings of the rung that is set up, with every `auto` resolved.
   const SolverOptions& chosen() const;

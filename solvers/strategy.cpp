@@ -82,14 +82,14 @@ Traits traits_of(const Communicator& comm, const HostMatrix<T>& matrix,
   return traits;
 }
 
-std::string reason_from(const Traits& traits, bool complex) {
+std::string reason_from(std::string_view subject, const Traits& traits, bool complex) {
   const std::string_view symmetric = complex ? "Hermitian" : "symmetric";
   if (traits.looks_definite()) {
-    return fmt::format("the matrix is {} with a {} diagonal{}", symmetric,
+    return fmt::format("{} is {} with a {} diagonal{}", subject, symmetric,
                        traits.positive_diagonal ? "positive" : "negative",
                        traits.suits_multigrid ? ", large, and looks elliptic" : "");
   }
-  return fmt::format("the matrix is {}{}{}, and its diagonal {}", traits.hermitian ? "" : "not ",
+  return fmt::format("{} is {}{}{}, and its diagonal {}", subject, traits.hermitian ? "" : "not ",
                      symmetric, traits.hermitian ? " but indefinite" : "",
                      traits.weak_diagonal ? "has zero or weak entries" : "is strong");
 }
@@ -123,11 +123,24 @@ std::vector<PreconditionerOptions> threshold_factorisations(const Traits& traits
   return ladder;
 }
 
-std::vector<PreconditionerOptions> preconditioners_for(const Traits& traits, MethodKind method) {
-  if (method == MethodKind::cg || method == MethodKind::minres) {
+// With no iteration of ours to show that a factorisation is too weak, a hard or small matrix gets
+// the strongest that the budget allows.
+std::vector<PreconditionerOptions> without_probing(const Traits& traits) {
+  if (traits.looks_definite()) return {{PreconditionerKind::ic0}};
+  std::vector<PreconditionerOptions> ladder = threshold_factorisations(traits);
+  if (traits.weak_diagonal || traits.nonzeros <= most_nonzeros_of_small) {
+    std::ranges::reverse(ladder);
+  }
+  return ladder;
+}
+
+std::vector<PreconditionerOptions> preconditioners_for(const Traits& traits,
+                                                       const SolverOptions& options) {
+  if (options.method == MethodKind::cg || options.method == MethodKind::minres) {
     if (!traits.positive_diagonal && !traits.negative_diagonal) return {{PreconditionerKind::none}};
     return {{PreconditionerKind::ic0}};
   }
+  if (options.preconditioner_only) return without_probing(traits);
   std::vector<PreconditionerOptions> ladder = threshold_factorisations(traits);
   if (!traits.weak_diagonal) {
     const auto kind = traits.looks_definite() ? PreconditionerKind::ic0 : PreconditionerKind::ilu0;
@@ -137,19 +150,22 @@ std::vector<PreconditionerOptions> preconditioners_for(const Traits& traits, Met
 }
 
 // The method for a preconditioner that `auto` chose.
-MethodKind method_for(PreconditionerKind kind) {
-  if (kind == PreconditionerKind::ic0) return MethodKind::cg;
+MethodKind method_for(const Traits& system, PreconditionerKind kind) {
+  if (kind == PreconditionerKind::ic0 && system.hermitian) {
+    return system.looks_definite() ? MethodKind::cg : MethodKind::minres;
+  }
   return kind == PreconditionerKind::ilu0 ? MethodKind::bicgstab : MethodKind::fgmres;
 }
 
-// The methods for a preconditioner that the user chose.
-std::vector<MethodKind> methods_for(const Traits& traits, const PreconditionerOptions& options) {
-  if (!traits.hermitian || !keeps_symmetry(options)) {
-    return {MethodKind::gmres, MethodKind::bicgstab};
-  }
-  if (traits.looks_definite()) return {MethodKind::cg, MethodKind::minres, MethodKind::gmres};
+// The methods for a preconditioner that the user chose, and that is built from `source`.
+std::vector<MethodKind> methods_for(const Traits& system, const Traits& source,
+                                    const PreconditionerOptions& options) {
+  const bool definite = options.kind == PreconditionerKind::none ||
+                        (source.looks_definite() && keeps_symmetry(options));
+  if (!system.hermitian || !definite) return {MethodKind::gmres, MethodKind::bicgstab};
+  if (system.looks_definite()) return {MethodKind::cg, MethodKind::minres, MethodKind::gmres};
   if (options.kind == PreconditionerKind::none) return {MethodKind::minres};
-  return {MethodKind::gmres, MethodKind::bicgstab};
+  return {MethodKind::minres, MethodKind::gmres};
 }
 
 // Only ilut compares the sizes of entries. Scaling by powers of two changes no other factors.
@@ -178,25 +194,36 @@ SolverOptions fitted_to_method(SolverOptions rung) {
 
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
-                         SolverOptions options, int columns) {
+                         SolverOptions options, int columns,
+                         const HostMatrix<T>* preconditioner_matrix) {
   require_square("a solve", matrix.rows(), matrix.columns());
+  const SolverOptions asked = options;
+  const HostMatrix<T>& source = preconditioner_matrix ? *preconditioner_matrix : matrix;
   if (!options.preconditioner.equilibrate) {
     options.preconditioner.equilibrate =
-        gains_from_equilibration(comm, matrix, options.preconditioner);
+        gains_from_equilibration(comm, source, options.preconditioner);
   }
   const bool choose_method = options.method == MethodKind::automatic;
   const bool choose_preconditioner = options.preconditioner.kind == PreconditionerKind::automatic;
-  if (!choose_method && !choose_preconditioner) return {{fitted_to_method(options)}, ""};
+  if (!choose_method && !choose_preconditioner) return {{fitted_to_method(options)}, "", asked};
+  // An unknown outer method may rely on a preconditioner that is linear to the last digits.
+  if (choose_method && options.preconditioner_only) {
+    options.preconditioner.multigrid.mixed_precision = false;
+  }
 
-  const Traits traits = traits_of(comm, matrix, options.preconditioner);
-  Strategy strategy{{}, reason_from(traits, is_complex<T>)};
+  const Traits traits = traits_of(comm, source, options.preconditioner);
+  const Traits system =
+      preconditioner_matrix ? traits_of(comm, matrix, {PreconditionerKind::none}) : traits;
+  Strategy strategy{{}, reason_from("the matrix", system, is_complex<T>), asked};
+  if (preconditioner_matrix) {
+    strategy.reason += "; " + reason_from("the preconditioner's matrix", traits, is_complex<T>);
+  }
   if (choose_preconditioner) {
-    for (const PreconditionerOptions& preconditioner :
-         preconditioners_for(traits, options.method)) {
+    for (const PreconditionerOptions& preconditioner : preconditioners_for(traits, options)) {
       SolverOptions& rung = strategy.rungs.emplace_back(options);
       rung.preconditioner = preconditioner;
       rung.thorough = has_fill(preconditioner.kind) || traits.nonzeros <= most_nonzeros_of_small;
-      if (choose_method) rung.method = method_for(preconditioner.kind);
+      if (choose_method) rung.method = method_for(system, preconditioner.kind);
       // A longer basis is far more robust, and may have as much memory as the factors.
       const double affordable = budget_entries / 2 / static_cast<double>(traits.rows + 1) / columns;
       if (choose_method && !rung.restart) {
@@ -204,7 +231,7 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
       }
     }
   } else {
-    for (const MethodKind method : methods_for(traits, options.preconditioner)) {
+    for (const MethodKind method : methods_for(system, traits, options.preconditioner)) {
       strategy.rungs.emplace_back(options).method = method;
     }
   }
@@ -218,6 +245,19 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
   }
   std::ranges::transform(strategy.rungs, strategy.rungs.begin(), fitted_to_method);
   return strategy;
+}
+
+std::size_t rung_with(Strategy& strategy, const PreconditionerOptions& kept) {
+  std::vector<SolverOptions>& rungs = strategy.rungs;
+  const auto found = std::ranges::find(rungs, kept, &SolverOptions::preconditioner);
+  if (found != rungs.end()) return found - rungs.begin();
+  SolverOptions first = rungs.front();
+  first.preconditioner = kept;
+  first.thorough = true;
+  // It asks nothing of the matrix or the preconditioner.
+  if (strategy.asked.method == MethodKind::automatic) first.method = MethodKind::fgmres;
+  rungs.insert(rungs.begin(), first);
+  return 0;
 }
 
 std::int64_t patience_for(const SolverOptions& rung, const SolverOptions& next, GlobalIndex rows) {
@@ -288,8 +328,9 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
          vectors * rows * columns * static_cast<std::int64_t>(entry_bytes);
 }
 
-#define INSTANTIATE(T) \
-  template Strategy choose_strategy(const Communicator&, const HostMatrix<T>&, SolverOptions, int);
+#define INSTANTIATE(T)                                                                             \
+  template Strategy choose_strategy(const Communicator&, const HostMatrix<T>&, SolverOptions, int, \
+                                    const HostMatrix<T>*);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -12,13 +12,19 @@ namespace echelon {
 struct Strategy {
   std::vector<SolverOptions> rungs;  // with no `auto` left
   std::string reason;                // for the first; empty if nothing was left to choose
+  SolverOptions asked;               // to choose again for new values
 };
 
-// It depends on the matrix, the options and the number of right-hand sides alone. Refuses a matrix
-// that is not square. Collective.
+// It depends on the matrices, the options and the number of right-hand sides alone. Refuses a
+// matrix that is not square. `preconditioner_matrix` is as in SystemFacts. Collective.
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
-                         SolverOptions options, int columns);
+                         SolverOptions options, int columns,
+                         const HostMatrix<T>* preconditioner_matrix = nullptr);
+
+// The first rung with this preconditioner, which was chosen for an earlier matrix. If there is
+// none, one is put in front.
+std::size_t rung_with(Strategy& strategy, const PreconditionerOptions& kept);
 
 // The iterations that a rung gets for each tenfold fall of the residual, before `next` takes over.
 std::int64_t patience_for(const SolverOptions& rung, const SolverOptions& next, GlobalIndex rows);

@@ -37,6 +37,9 @@ class LocalProduct : public LocalRows {
   // Rows that read no ghost, and then all the others.
   virtual void interior(View<const T> x, View<T> y) = 0;
   virtual void boundary(View<const T> x, const T* ghosts, View<T> y) = 0;
+  // Takes new values in the same pattern. If the format cannot hold them, it is spoilt and says
+  // false, and the caller makes a new one.
+  virtual bool refill(const Csr<T>& /*matrix*/) { return false; }
 };
 
 // One rank's rows of a triangle, in stages. A row depends only on rows that stand before it in
@@ -66,6 +69,8 @@ class LocalTriangle : public LocalRows {
   virtual void solve_stage(int stage, View<const T> b, const T* ghosts, View<T> x) = 0;
   // Whether b and x may be one.
   virtual bool works_in_place() const { return false; }
+  // As for LocalProduct.
+  virtual bool refill(const Csr<T>& /*triangle*/) { return false; }
 };
 
 template <class T>

@@ -26,4 +26,31 @@ class Operator {
   virtual std::int64_t bytes_moved() const = 0;
 };
 
+// Passes every call on to another operator. `Base` is Operator<T> or derives from it.
+template <class T, class Base = Operator<T>>
+class Forwarding : public Base {
+ public:
+  void apply(View<const T> x, View<T> y) final { target().apply(x, y); }
+  void apply_then(View<const T> x, View<T> y, const Sequel& sequel) final {
+    target().apply_then(x, y, sequel);
+  }
+  bool works_in_place() const final { return target().works_in_place(); }
+  std::int64_t bytes_moved() const final { return target().bytes_moved(); }
+
+ private:
+  virtual Operator<T>& target() const = 0;
+};
+
+template <class T>
+struct HostMatrix;
+
+// An operator that holds one matrix: a product or a triangular solve.
+template <class T>
+class MatrixOperator : public Operator<T> {
+ public:
+  // Takes new values in the same pattern, layouts and ghosts, with the refusals of a first set-up.
+  // Work that Device::repeatable recorded must be recorded again. Collective.
+  virtual void update(const HostMatrix<T>& matrix) = 0;
+};
+
 }  // namespace echelon

@@ -32,9 +32,12 @@ class Vectors {
   void upload(const HostVectors<T>& values) {
     for (int c = 0; c < columns_; ++c) buffer_.upload(values.column(c), c * stride_);
   }
+  void download(HostVectors<T>& values) const {
+    for (int c = 0; c < columns_; ++c) buffer_.download(values.column(c), c * stride_);
+  }
   HostVectors<T> download() const {
     HostVectors<T> values(layout_, columns_);
-    for (int c = 0; c < columns_; ++c) buffer_.download(values.column(c), c * stride_);
+    download(values);
     return values;
   }
 

@@ -7,10 +7,12 @@ namespace echelon {
 namespace {
 
 template <class T>
-class Product final : public Operator<T> {
+class Product final : public MatrixOperator<T> {
  public:
   Product(Device& device, const Csr<T>& matrix, HaloPlan plan, int columns)
-      : halo_(device, plan.exported, plan.ghost_count, columns),
+      : device_(device),
+        columns_(columns),
+        halo_(device, plan.exported, plan.ghost_count, columns),
         sends_(std::move(plan.sends)),
         receives_(std::move(plan.receives)),
         rows_(device.kernels<T>().make_product(matrix, columns)),
@@ -33,7 +35,18 @@ class Product final : public Operator<T> {
     return rows_->matrix_bytes() + vector_entries_ * sizeof(T);
   }
 
+  void update(const HostMatrix<T>& matrix) override {
+    device_.synchronize();
+    device_.comm().agree([&] {
+      if (rows_->refill(matrix.local)) return;
+      rows_.reset();
+      rows_ = device_.kernels<T>().make_product(matrix.local, columns_);
+    });
+  }
+
  private:
+  Device& device_;
+  int columns_;
   HaloExchange<T> halo_;
   std::vector<Segment> sends_;
   std::vector<Segment> receives_;
@@ -44,10 +57,10 @@ class Product final : public Operator<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Operator<T>> make_product(Device& device, const HostMatrix<T>& matrix,
-                                          int columns) {
+std::unique_ptr<MatrixOperator<T>> make_product(Device& device, const HostMatrix<T>& matrix,
+                                                int columns) {
   HaloPlan plan = plan_halo(device.comm(), matrix.column_layout, matrix.ghosts);
-  std::unique_ptr<Operator<T>> product;
+  std::unique_ptr<MatrixOperator<T>> product;
   device.comm().agree([&] {
     product = std::make_unique<Product<T>>(device, matrix.local, std::move(plan), columns);
   });
@@ -55,7 +68,7 @@ std::unique_ptr<Operator<T>> make_product(Device& device, const HostMatrix<T>& m
 }
 
 #define INSTANTIATE(T) \
-  template std::unique_ptr<Operator<T>> make_product(Device&, const HostMatrix<T>&, int);
+  template std::unique_ptr<MatrixOperator<T>> make_product(Device&, const HostMatrix<T>&, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

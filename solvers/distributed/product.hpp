@@ -11,6 +11,7 @@ namespace echelon {
 // y = A x, where x has A's column layout and y its row layout. It keeps no reference to the
 // matrix. Collective.
 template <class T>
-std::unique_ptr<Operator<T>> make_product(Device& device, const HostMatrix<T>& matrix, int columns);
+std::unique_ptr<MatrixOperator<T>> make_product(Device& device, const HostMatrix<T>& matrix,
+                                                int columns);
 
 }  // namespace echelon

@@ -8,10 +8,27 @@ namespace echelon {
 namespace {
 
 template <class T>
-class TriangularSolve final : public Operator<T> {
+void check_diagonal(const Communicator& comm, const HostMatrix<T>& triangle, Triangle side) {
+  const Csr<T>& local = triangle.local;
+  const auto too_small = [&](LocalIndex row) {
+    return !is_finite(reciprocal(local.values[diagonal_position(local, side, row)]));
+  };
+  if (const auto row = first_row_where(comm, triangle.row_layout, too_small)) {
+    throw numerical_error(
+        "the diagonal entry of row <row> (counting from 0) is too small to divide by in this "
+        "precision\n  scale the matrix up")
+        .in_row(*row);
+  }
+}
+
+template <class T>
+class TriangularSolve final : public MatrixOperator<T> {
  public:
   TriangularSolve(Device& device, const Csr<T>& triangle, Schedule schedule, int columns)
-      : halo_(device, schedule.exported, std::ssize(schedule.order.ghost_slots), columns),
+      : device_(device),
+        side_(schedule.order.side),
+        columns_(columns),
+        halo_(device, schedule.exported, std::ssize(schedule.order.ghost_slots), columns),
         rounds_(std::move(schedule.rounds)),
         overlapped_(schedule.overlapped),
         rows_(device.kernels<T>().make_triangle(triangle, schedule.order, columns)),
@@ -38,7 +55,25 @@ class TriangularSolve final : public Operator<T> {
     return rows_->matrix_bytes() + vector_entries_ * sizeof(T);
   }
 
+  void update(const HostMatrix<T>& triangle) override {
+    const Communicator& comm = device_.comm();
+    check_diagonal(comm, triangle, side_);
+    device_.synchronize();
+    const bool refilled = rows_->refill(triangle.local);
+    if (comm.all(refilled)) return;
+    // The order of the rows is planned again, and alike, so that no solve has to hold it.
+    const Schedule schedule = schedule_for(device_, triangle, side_);
+    comm.agree([&] {
+      if (refilled) return;
+      rows_.reset();
+      rows_ = device_.kernels<T>().make_triangle(triangle.local, schedule.order, columns_);
+    });
+  }
+
  private:
+  Device& device_;
+  Triangle side_;
+  int columns_;
   HaloExchange<T> halo_;
   std::vector<Schedule::Round> rounds_;
   bool overlapped_;
@@ -55,37 +90,31 @@ Schedule schedule_for(const Device& device, const HostMatrix<T>& triangle, Trian
 }
 
 template <class T>
-std::unique_ptr<Operator<T>> make_triangular_solve(Device& device, const HostMatrix<T>& triangle,
-                                                   Triangle side, int columns) {
+std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
+                                                         const HostMatrix<T>& triangle,
+                                                         Triangle side, int columns) {
   return make_triangular_solve(device, triangle, schedule_for(device, triangle, side), columns);
 }
 
 template <class T>
-std::unique_ptr<Operator<T>> make_triangular_solve(Device& device, const HostMatrix<T>& triangle,
-                                                   Schedule&& schedule, int columns) {
-  const Csr<T>& local = triangle.local;
-  const auto too_small = [&](LocalIndex row) {
-    return !is_finite(reciprocal(local.values[diagonal_position(local, schedule.order.side, row)]));
-  };
-  if (const auto row = first_row_where(device.comm(), triangle.row_layout, too_small)) {
-    throw numerical_error(
-        "the diagonal entry of row <row> (counting from 0) is too small to divide by in this "
-        "precision\n  scale the matrix up")
-        .in_row(*row);
-  }
-  std::unique_ptr<Operator<T>> solve;
+std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
+                                                         const HostMatrix<T>& triangle,
+                                                         Schedule&& schedule, int columns) {
+  check_diagonal(device.comm(), triangle, schedule.order.side);
+  std::unique_ptr<MatrixOperator<T>> solve;
   device.comm().agree([&] {
-    solve = std::make_unique<TriangularSolve<T>>(device, local, std::move(schedule), columns);
+    solve =
+        std::make_unique<TriangularSolve<T>>(device, triangle.local, std::move(schedule), columns);
   });
   return solve;
 }
 
-#define INSTANTIATE(T)                                                                       \
-  template Schedule schedule_for(const Device&, const HostMatrix<T>&, Triangle);             \
-  template std::unique_ptr<Operator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
-                                                              Triangle, int);                \
-  template std::unique_ptr<Operator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
-                                                              Schedule&&, int);
+#define INSTANTIATE(T)                                                                             \
+  template Schedule schedule_for(const Device&, const HostMatrix<T>&, Triangle);                   \
+  template std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
+                                                                    Triangle, int);                \
+  template std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
+                                                                    Schedule&&, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

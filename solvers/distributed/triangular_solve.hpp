@@ -18,11 +18,13 @@ Schedule schedule_for(const Device& device, const HostMatrix<T>& triangle, Trian
 // The exact, pipelined solve with a triangle as take_triangle gives it. Refuses a diagonal entry
 // whose reciprocal is not finite. It keeps no reference to the matrix. Collective.
 template <class T>
-std::unique_ptr<Operator<T>> make_triangular_solve(Device& device, const HostMatrix<T>& triangle,
-                                                   Triangle side, int columns);
+std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
+                                                         const HostMatrix<T>& triangle,
+                                                         Triangle side, int columns);
 // The same, for a caller that already has the schedule.
 template <class T>
-std::unique_ptr<Operator<T>> make_triangular_solve(Device& device, const HostMatrix<T>& triangle,
-                                                   Schedule&& schedule, int columns);
+std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
+                                                         const HostMatrix<T>& triangle,
+                                                         Schedule&& schedule, int columns);
 
 }  // namespace echelon

@@ -67,8 +67,9 @@ class Ladder {
   // Moves to something stronger, and is false if none can be set up. `why` is for the log.
   virtual bool climb(const std::string& why) = 0;
 
-  virtual void save(StateNumbers& numbers) const = 0;
-  // False if the saved rung is not on this ladder, as after an upgrade that changed `auto`.
+  virtual void save(StateNumbers& numbers) = 0;
+  // False if the saved rung is not on this ladder, as after an upgrade that changed `auto`, or
+  // had another preconditioner.
   virtual bool restore(const StateNumbers& numbers) = 0;
 };
 

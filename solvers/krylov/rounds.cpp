@@ -54,8 +54,10 @@ double correction_target(const ColumnRecord& column, const Rules& rules) {
   }
   // Factors with fill resolve slow modes at once. On a singular matrix, going deeper with them
   // would only chase the rounding of b along the null space.
-  const bool suspect = !has_fill(rules.options.preconditioner.kind) &&
-                       column.amplification * column.b.weighted > suspect_amplification;
+  const bool resolves_slow_modes =
+      has_fill(rules.options.preconditioner.kind) && !rules.options.foreign_preconditioner;
+  const bool suspect =
+      !resolves_slow_modes && column.amplification * column.b.weighted > suspect_amplification;
   const double fall = suspect ? suspect_fall : measuring_fall;
   return std::max(std::min(now * fall, depth), now * deepest_correction(rules));
 }

@@ -8,6 +8,7 @@
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/relaxation/relaxation.hpp"
+#include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -89,17 +90,16 @@ std::unique_ptr<Operator<T>> renumber_and_factor(const PreconditionerTask<T>& ta
   auto solve =
       factor<T>({device, renumbered(comm, matrix, plan.rows, plan.columns), options, task.columns,
                  task.log, [&](GlobalIndex row) { return plan.rows.origin_of(comm, row); }});
-  auto in =
+  std::unique_ptr<Operator<T>> in =
       make_product(device, transposed(comm, backward_matrix<T>(plan.rows), false), task.columns);
-  auto out = make_product(device, backward_matrix<T>(plan.columns), task.columns);
+  std::unique_ptr<Operator<T>> out =
+      make_product(device, backward_matrix<T>(plan.columns), task.columns);
   solve = chain(device, std::move(in), plan.rows.to, task.columns, std::move(solve));
   return chain(device, std::move(solve), plan.rows.to, task.columns, std::move(out));
 }
 
-}  // namespace
-
 template <class T>
-std::unique_ptr<Operator<T>> make_preconditioner(const PreconditionerTask<T>& task) {
+std::unique_ptr<Operator<T>> make_map(const PreconditionerTask<T>& task) {
   if (task.options.kind == PreconditionerKind::jacobi) return make_jacobi(task);
   if (task.options.kind == PreconditionerKind::chebyshev) return make_chebyshev(task);
   if (task.options.kind == PreconditionerKind::amg) return make_amg(task);
@@ -108,8 +108,21 @@ std::unique_ptr<Operator<T>> make_preconditioner(const PreconditionerTask<T>& ta
   return renumber_and_factor(task, without_ghosts(task.matrix));
 }
 
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<T>& task) {
+  auto map = make_map(task);
+  if (!map) return nullptr;
+  const auto is_negative = [](T entry) { return real_part(entry) < 0; };
+  const bool negated =
+      task.options.kind == PreconditionerKind::ic0 &&
+      task.device.comm().all(std::ranges::all_of(diagonal_of(task.matrix), is_negative));
+  return std::make_unique<WithoutAnalysis<T>>(std::move(map), negated);
+}
+
 #define INSTANTIATE(T) \
-  template std::unique_ptr<Operator<T>> make_preconditioner(const PreconditionerTask<T>&);
+  template std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

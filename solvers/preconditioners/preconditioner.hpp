@@ -6,6 +6,6 @@ namespace echelon {
 
 // Null for `none`. A zero pivot is a numerical error. Collective.
 template <class T>
-std::unique_ptr<Operator<T>> make_preconditioner(const PreconditionerTask<T>& task);
+std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<T>& task);
 
 }  // namespace echelon

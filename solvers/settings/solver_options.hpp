@@ -150,6 +150,11 @@ struct SolverOptions {
   // Iterations are cheap beside the rest of the run, so corrections go further. Only `auto` sets
   // it.
   bool thorough = false;
+  // The caller runs an outer method of its own, so `auto` picks a preconditioner that needs no
+  // fallback. `method` names that outer method, or is `auto` for one that is unknown.
+  bool preconditioner_only = false;
+  // The preconditioner was built from another matrix than the system's. Only the solver sets it.
+  bool foreign_preconditioner = false;
 
   bool excuses_rounding() const { return accuracy && !tolerance_given; }
   // Whether the part of b that no x can meet is left out, and not refused.

@@ -7,12 +7,16 @@
 // where the caller still has that.
 namespace echelon {
 
-// What a caller may know beyond the matrix. Both have its layout, and the first must outlive the
-// solver.
+// What a caller may know beyond the matrix. All have its layout, and the matrices must last until
+// the solver's next update or its end.
 template <class T>
 struct SystemFacts {
   const HostMatrix<Wide<T>>* unrounded = nullptr;
   const HostVectors<Wide<T>>* null_vectors = nullptr;  // for NullSpaceKind::given
+  // What the preconditioner is built from, in any pattern. Null for the system's own matrix.
+  const HostMatrix<T>* preconditioner_matrix = nullptr;
+  // Keeps the analysis that updates reuse. Without it, the first update is a fresh set-up.
+  bool expects_updates = false;
 };
 
 template <class T>

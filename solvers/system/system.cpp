@@ -30,36 +30,59 @@ std::vector<Weight> column_weights(const Communicator& comm, const Scales& scale
 
 template <class T>
 struct System<T>::PreciseRows {
-  PreciseRows(Device& device, const Csr<Wide<T>>& rows, HaloPlan halo_plan, int column_count)
-      : plan(std::move(halo_plan)),
-        halo(device, plan.exported, plan.ghost_count, column_count),
-        pointers(device, rows.pointers),
-        columns(device, rows.columns),
-        values(device, rows.values) {}
+  struct Entries {
+    Entries(Device& device, const Csr<Wide<T>>& rows)
+        : pointers(device, rows.pointers),
+          columns(device, rows.columns),
+          values(device, rows.values) {}
+
+    Readable<Offset> pointers;
+    Readable<LocalIndex> columns;
+    Readable<Wide<T>> values;
+  };
+
+  PreciseRows(Device& device, HaloPlan halo_plan, int column_count)
+      : plan(std::move(halo_plan)), halo(device, plan.exported, plan.ghost_count, column_count) {}
 
   HaloPlan plan;
   HaloExchange<T> halo;
-  Readable<Offset> pointers;
-  Readable<LocalIndex> columns;
-  Readable<Wide<T>> values;
+  std::unique_ptr<Entries> entries;  // of the present matrix, from its first use
 };
 
 template <class T>
 System<T>::System(Device& device, const HostMatrix<T>& matrix, SystemFacts<T> facts,
                   const SolverOptions& options, int columns, Log& log)
-    : device_(device), columns_(columns), exact_(facts.unrounded) {
-  const Communicator& comm = device.comm();
-  if constexpr (std::is_same_v<T, Wide<T>>) {
-    exact_ = &matrix;
-  } else if (exact_ == nullptr) {
-    comm.agree([&] {
+    : device_(device), columns_(columns) {
+  device.comm().agree([&] { weights_ = Buffer<Weight>(device, matrix.local.rows()); });
+  update(matrix, facts, options, log);
+}
+
+template <class T>
+void System<T>::update(const HostMatrix<T>& matrix, SystemFacts<T> facts,
+                       const SolverOptions& options, Log& log) {
+  device_.synchronize();
+  // The matrix before rounding need not have the pattern of the last.
+  if (!std::is_same_v<T, Wide<T>>) precise_.reset();
+  if (precise_) precise_->entries.reset();
+  exact_ = facts.unrounded;
+  device_.comm().agree([&] {
+    if (options.null_space == NullSpaceKind::given) given_null_vectors_ = *facts.null_vectors;
+    if constexpr (std::is_same_v<T, Wide<T>>) {
+      exact_ = &matrix;
+    } else if (exact_ == nullptr) {
       widened_ = {matrix.row_layout, matrix.column_layout, {matrix.local}, matrix.ghosts};
-      for (const T value : matrix.local.values) {
-        widened_.local.values.push_back(convert<Wide<T>>(value));
-      }
-    });
-    exact_ = &widened_;
-  }
+      widened_.local.values.resize(matrix.local.values.size());
+      std::ranges::transform(matrix.local.values, widened_.local.values.begin(),
+                             [](T value) { return convert<Wide<T>>(value); });
+      exact_ = &widened_;
+    }
+  });
+  measure(options, log);
+}
+
+template <class T>
+void System<T>::measure(const SolverOptions& options, Log& log) {
+  const Communicator& comm = device_.comm();
   const Scales scales = scales_of(
       comm, *exact_, options.accuracy ? ColumnScales::by_units : ColumnScales::for_zero_diagonals);
   const ExponentRange range = range_of(comm, scales.rows);
@@ -68,17 +91,20 @@ System<T>::System(Device& device, const HostMatrix<T>& matrix, SystemFacts<T> fa
       row_weights(scales.largest_entries, range_of(comm, scales.largest_entries));
   const std::vector<Weight> units = column_weights(comm, scales);
   const NullVectors<Wide<T>> null =
-      null_vectors(comm, *exact_, scales, options.null_space, facts.null_vectors, log);
+      null_vectors(comm, *exact_, scales, options.null_space, &given_null_vectors_, log);
   traits_ = {range.spread(), scales.contrast, 0, null.range, null.leaves_out};
   if (options.accuracy && !options.projects()) {
     traits_.constant_response = std::ldexp(weakest_hold(comm, *exact_, scales), range.least);
   }
   comm.agree([&] {
-    weights_ = Buffer<Weight>(device, host_weights_);
-    if (scales.has_largest_entries) plainer_weights_.emplace(device, plainer);
-    units_ = Buffer<Weight>(device, units);
+    weights_.upload(host_weights_);
+    plainer_weights_.reset();
+    if (scales.has_largest_entries) plainer_weights_.emplace(device_, plainer);
+    units_ = Buffer<Weight>(device_, units);
+    projected_.reset();
+    null_space_.reset();
     if (null.count == 0) return;
-    null_space_ = std::make_unique<NullProjection<T>>(device, matrix.row_layout, null, columns);
+    null_space_ = std::make_unique<NullProjection<T>>(device_, exact_->row_layout, null, columns_);
   });
 }
 
@@ -106,14 +132,18 @@ void System<T>::precise_residual(View<const Wide<T>> b, View<const T> x, View<T>
   const Csr<Wide<T>>& rows = exact_->local;
   if (!precise_) {
     HaloPlan plan = plan_halo(device_.comm(), exact_->column_layout, exact_->ghosts);
-    device_.comm().agree([&] {
-      precise_ = std::make_unique<PreciseRows>(device_, rows, std::move(plan), columns_);
-    });
+    device_.comm().agree(
+        [&] { precise_ = std::make_unique<PreciseRows>(device_, std::move(plan), columns_); });
   }
   PreciseRows& a = *precise_;
+  if (!a.entries) {
+    device_.comm().agree(
+        [&] { a.entries = std::make_unique<typename PreciseRows::Entries>(device_, rows); });
+  }
   a.halo.begin(x, a.plan.sends, a.plan.receives);
   a.halo.end();
-  const RowsView<Wide<T>> view{a.pointers.data(), a.columns.data(), a.values.data()};
+  const RowsView<Wide<T>> view{a.entries->pointers.data(), a.entries->columns.data(),
+                               a.entries->values.data()};
   device_.kernels<T>().run(
       PreciseResidual<T>{view, b, x, a.halo.ghosts(), rows.own_columns, columns_, r, terms},
       {rows.rows(), 1, columns_, gate, columns_});

@@ -19,6 +19,12 @@ class System {
          const SolverOptions& options, int columns, Log& log);
   ~System();
 
+  // Takes new values in the same pattern. Only `weights` keeps its address. Collective.
+  void update(const HostMatrix<T>& matrix, SystemFacts<T> facts, const SolverOptions& options,
+              Log& log);
+  // For options that ask for an accuracy where the last did not, or the reverse. Collective.
+  void measure(const SolverOptions& options, Log& log);
+
   // The reciprocals of the rows' sizes, of which the largest is 1, on the host and the back end.
   std::span<const Weight> host_weights() const { return host_weights_; }
   const Weight* weights() const { return weights_.data(); }
@@ -42,7 +48,8 @@ class System {
   Device& device_;
   int columns_;
   HostMatrix<Wide<T>> widened_;  // where there is no other in double precision
-  const HostMatrix<Wide<T>>* exact_;
+  const HostMatrix<Wide<T>>* exact_ = nullptr;
+  HostVectors<Wide<T>> given_null_vectors_;
   std::vector<Weight> host_weights_;
   Buffer<Weight> weights_;
   std::optional<Buffer<Weight>> plainer_weights_;

@@ -24,6 +24,39 @@ struct PreconditionerTask {
   int columns;
   Log& log;
   std::vector<LevelSize>* levels = nullptr;  // where multigrid describes its hierarchy
+  bool expects_updates = false;              // the analysis is worth its memory
+  // A row's number as the user knows it, for messages. Collective.
+  std::function<GlobalIndex(GlobalIndex)> original_row = std::identity();
+};
+
+// It keeps no reference to its task's matrix.
+template <class T>
+class Preconditioner : public Operator<T> {
+ public:
+  // Takes new values in the pattern of the set-up, under the same options. The product already has
+  // them. False if it cannot or should not reuse its analysis; after that or an exception it is
+  // spoilt, and the caller makes a new one. The answer is the same on all ranks. Collective.
+  virtual bool update(const PreconditionerTask<T>& /*task*/) { return false; }
+  // Whether earlier matrices shaped it, so that a fresh set-up would give another map.
+  virtual bool has_history() const { return false; }
+  // Whether it approximates the inverse of -A, in order to be positive definite.
+  virtual bool is_negated() const { return false; }
+};
+
+// A preconditioner with no analysis to reuse.
+template <class T>
+class WithoutAnalysis final : public Forwarding<T, Preconditioner<T>> {
+ public:
+  explicit WithoutAnalysis(std::unique_ptr<Operator<T>> whole, bool negated = false)
+      : whole_(std::move(whole)), negated_(negated) {}
+
+  bool is_negated() const override { return negated_; }
+
+ private:
+  Operator<T>& target() const override { return *whole_; }
+
+  std::unique_ptr<Operator<T>> whole_;
+  bool negated_;
 };
 
 }  // namespace echelon

@@ -39,8 +39,8 @@ std::unique_ptr<Operator<T>> solve_with_lu(const FactorTask<T>& task, HostMatrix
   auto forward = make_triangular_solve(task.device, lower, Triangle::lower, task.columns);
   lower = {};
   auto backward = make_triangular_solve(task.device, upper, Triangle::upper, task.columns);
-  return chain(task.device, std::move(forward), upper.row_layout, task.columns,
-               std::move(backward));
+  return chain<T>(task.device, std::move(forward), upper.row_layout, task.columns,
+                  std::move(backward));
 }
 
 #define INSTANTIATE(T)                                                                     \

@@ -138,8 +138,8 @@ std::unique_ptr<Operator<T>> make_ic0(const FactorTask<T>& task) {
   factor = transposed(device.comm(), factor, true);
   auto backward = make_triangular_solve(device, factor, Triangle::upper, task.columns);
   factor = {};
-  return chain(device, std::move(forward), task.matrix.row_layout, task.columns,
-               std::move(backward));
+  return chain<T>(device, std::move(forward), task.matrix.row_layout, task.columns,
+                  std::move(backward));
 }
 
 #define INSTANTIATE(T) template std::unique_ptr<Operator<T>> make_ic0(const FactorTask<T>&);
