@@ -19,6 +19,7 @@ add_subdirectory(comm)
 add_subdirectory(solvers)
 add_subdirectory(engine)
 add_subdirectory(options)
+add_subdirectory(api)
 add_subdirectory(io)
 add_subdirectory(app)
 

@@ -1,4 +1,5 @@
 add_library(echelon_app STATIC
+  about/launch.cpp
   about/version.cpp
   check/matrix_check.cpp
   check/memory.cpp
@@ -21,7 +22,6 @@ add_library(echelon_app STATIC
   info/facts.cpp
   info/spy.cpp
   info_command.cpp
-  launch.cpp
   report/charts.cpp
   report/figures.cpp
   report/page.cpp
@@ -32,17 +32,14 @@ add_library(echelon_app STATIC
   run/inputs/problem.cpp
   run/inputs/store.cpp
   run/later_files.cpp
-  run/measure.cpp
   run/operations.cpp
   run/output/output_claim.cpp
   run/output/progress.cpp
   run/output/report.cpp
   run/output/summary.cpp
-  run/placement.cpp
   run/restart/checkpoints.cpp
   run/restart/step_fingerprint.cpp
   run/result_saving.cpp
-  run/scaling_advice.cpp
   run/sequence.cpp
   run/solve_keeper.cpp
   run/step.cpp

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "app/launch.hpp"
+#include "app/about/launch.hpp"
 #include "app/run/later_files.hpp"
 #include "app/run/output/summary.hpp"
 #include "app/run/result_saving.hpp"

@@ -14,7 +14,7 @@ namespace {
 constexpr std::chrono::seconds patience_before_notice{2};
 constexpr int notice_tag = 0;
 
-struct Standing {
+struct RankState {
   std::int64_t started;
   Collective latest;
   bool sent_notices;
@@ -31,7 +31,7 @@ bool ends_within(MPI_Request& request, std::chrono::seconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!has_ended(request)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
   return true;
 }
@@ -103,11 +103,11 @@ void Recovery::meet(Cause cause) {
   MPI_Waitall(1, requests.data(), MPI_STATUSES_IGNORE);
 
   // Senders keep their memory until after the gathering, so a receive under way can end.
-  const Standing mine{started_, latest_, sends_notices, cancel_receives()};
-  std::vector<Standing> all(size_);
+  const RankState mine{started_, latest_, sends_notices, cancel_receives()};
+  std::vector<RankState> all(size_);
   MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, failures_);
   for (int from = 0; from < size_; ++from) {
-    const Standing& other = all[from];
+    const RankState& other = all[from];
     broken_ = broken_ || other.sent_notices || other.left_transfers || other.started != started_;
     if (!other.sent_notices) continue;
     MPI_Recv(nullptr, 0, MPI_BYTE, from, notice_tag, failures_, MPI_STATUS_IGNORE);
@@ -115,7 +115,7 @@ void Recovery::meet(Cause cause) {
   wait_for_all(requests);
 
   // No collective ends before all have started it, so no rank is more than one ahead.
-  const Standing& furthest = *std::ranges::max_element(all, {}, &Standing::started);
+  const RankState& furthest = *std::ranges::max_element(all, {}, &RankState::started);
   if (furthest.started > started_) catch_up_with(furthest.latest);
   MPI_Waitall(1, &pending_, MPI_STATUSES_IGNORE);
   if (!broken_) return;

@@ -66,6 +66,7 @@ add_library(echelon_solvers STATIC
   sparse/assemble.cpp
   sparse/host_matrix.cpp
   sparse/host_vectors.cpp
+  sparse/matrix_hash.cpp
   sparse/multiply.cpp
   sparse/properties.cpp
   sparse/redistribute.cpp

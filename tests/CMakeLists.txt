@@ -43,6 +43,10 @@ add_subdirectory(comm)
 
 add_subdirectory(solvers)
 
+add_subdirectory(engine)
+
+add_subdirectory(api)
+
 add_subdirectory(io)
 
 add_subdirectory(app)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "app/run/placement.hpp"
+#include "engine/placement/placement.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
@@ -107,6 +107,7 @@ struct Reuse {
   bool has_setup;
   bool leaves_matrix;
   bool leaves_setup;
+  double set_up_before;  // the bytes of one for another matrix, which may be updated
 };
 
 // What a set-up keeps: a solver also has its own matrix, unless that is the one that was read.
@@ -125,7 +126,7 @@ double step_peak(const Step& step, const Parts& parts, const Reuse& reuse, bool 
   const double kept = validates ? matrix : stored;
   const double applied = parts.derived > 0 ? kept + parts.derived : matrix;
   const double source = parts.narrowed > 0 ? kept + parts.narrowed : applied;
-  const double found = reuse.has_setup ? setup_bytes(step, parts) : 0;
+  const double found = reuse.has_setup ? setup_bytes(step, parts) : reuse.set_up_before;
   const double left = reuse.leaves_setup ? setup_bytes(step, parts) : 0;
 
   const double reading =
@@ -153,6 +154,7 @@ double estimate_peak_bytes(const Case& settings, const Sharing& sharing,
   // By their first user, as the store keeps them.
   std::map<std::size_t, double> matrices;
   std::map<std::size_t, double> setups;
+  double handed_matrix = 0;  // which the latest solver that was left in a chain keeps
   double named_results = 0;
   double unnamed_result = 0;
   double peak = 0;
@@ -160,15 +162,18 @@ double estimate_peak_bytes(const Case& settings, const Sharing& sharing,
     const Step& step = settings.steps[i];
     const Parts parts = parts_of_step(settings, step, outlines[i], ranks);
     const Sharing::Users matrix = sharing.of_matrix(i);
-    const Sharing::Users setup = sharing.of_setup(i);
-    const Reuse reuse{matrices.erase(matrix.first) > 0, setups.erase(setup.first) > 0,
-                      i < matrix.last, i < setup.last};
+    const Sharing::Users setup = sharing.of_chain(i);
+    const auto found = setups.extract(setup.first);
+    const bool reuses_setup = found && sharing.of_setup(i).first < i;
+    const Reuse reuse{matrices.erase(matrix.first) > 0, reuses_setup, i < matrix.last,
+                      i < setup.last, found && !reuses_setup ? found.mapped() + handed_matrix : 0};
     const double others = total(matrices) + total(setups) + named_results +
                           (step.uses_previous() ? unnamed_result : 0);
     peak = std::max(peak, others + step_peak(step, parts, reuse, settings.validation.enabled));
 
     if (reuse.leaves_matrix) matrices[matrix.first] = parts.as_read;
     if (reuse.leaves_setup) setups[setup.first] = setup_bytes(step, parts);
+    if (reuse.leaves_setup && step.operation == Operation::solve) handed_matrix = parts.as_read;
     unnamed_result = step.name.empty() ? parts.result : 0;
     named_results += parts.result - unnamed_result;
     // The writer copies each dataset.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "app/run/output/report.hpp"
+#include "engine/report/step_report.hpp"
 #include "options/settings/case.hpp"
 
 // What is known of a step without running it.

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "app/run/inputs/problem.hpp"
-#include "app/run/placement.hpp"
+#include "engine/placement/placement.hpp"
 #include "options/settings/names.hpp"
 #include "solvers/ordering/weights.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
@@ -87,6 +87,14 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
     check_fit(step, name, guess.rows, guess.columns, columns, "columns");
     check_guess_count(name, guess.columns, input.columns);
     outline.result.complex = outline.result.complex || guess.complex;
+  }
+  if (step.preconditioner_matrix) {
+    const ExaminedMatrix other = examine_matrix(comm, *step.preconditioner_matrix, log);
+    about(name_of(*step.preconditioner_matrix),
+          [&] { check_preconditioner_fits(rows, other.shape.rows, other.shape.columns); });
+    outline.result.complex = outline.result.complex || other.complex;
+    outline.unchecked.emplace_back(
+        "what `solver.preconditioner.matrix` does to auto's choice and the memory");
   }
   if (step.null_vectors) outline.unchecked.emplace_back("that the matrix annihilates `nullspace`");
   if (step.null_vectors && given_null) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "app/launch.hpp"
+#include "app/about/launch.hpp"
 #include "base/error.hpp"
 #include "base/library.hpp"
 

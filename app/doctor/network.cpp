@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "app/doctor/job.hpp"
-#include "app/run/measure.hpp"
+#include "engine/report/measure.hpp"
 
 namespace echelon::doctor {
 namespace {

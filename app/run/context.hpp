@@ -4,6 +4,7 @@
 #include "app/run/restart/checkpoints.hpp"
 #include "app/run/stopping/interruptions.hpp"
 #include "base/log.hpp"
+#include "engine/settings/context.hpp"
 #include "options/settings/case.hpp"
 #include "solvers/backend/device.hpp"
 
@@ -18,6 +19,8 @@ struct RunContext {
   ProgressDisplay& progress;
   Interruptions& interruptions;
   Checkpoints* checkpoints;  // null if they are off
+
+  EngineContext for_engine() const { return {comm, settings, device, log}; }
 };
 
 }  // namespace echelon

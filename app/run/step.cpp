@@ -2,98 +2,97 @@
 
 #include "app/run/operations.hpp"
 #include "app/run/output/summary.hpp"
-#include "engine/validation/seal.hpp"
-#include "io/hdf5/checksum.hpp"
-#include "solvers/sparse/summary.hpp"
+#include "engine/verdict.hpp"
+#include "solvers/sparse/assemble.hpp"
+#include "solvers/sparse/matrix_hash.hpp"
 
 namespace echelon {
 namespace {
 
-Error not_finite(GlobalIndex row, Precision precision) {
-  return numerical_error(
-      "the result is not finite: it overflows in row {} (counting from 0)\n  {}scale the problem",
-      row, precision == Precision::binary32 ? "use `precision: double`, or " : "");
-}
-
-// Validation trusts no move: checksums show that what arrived is what was read and computed.
-template <class W>
-Validation validate_moved(const Communicator& comm, const Claim& claim, const Problem<W>& problem,
-                          const HostVectors<W>& result) {
-  const HostMatrix<W>& matrix = *problem.as_read;
-  const HostVectors<W> input = redistribute(comm, problem.input, matrix.row_layout);
-  const HostVectors<W> output = redistribute(comm, result, matrix.row_layout);
-  if (seal_of(comm, matrix) != problem.seal ||
-      hash_of(comm, input) != hash_of(comm, problem.input) ||
-      hash_of(comm, output) != hash_of(comm, result)) {
-    throw Error(ExitCode::mismatch,
-                "validation failed: the problem changed on its way between ranks\n"
-                "  use `partition: rows`, and please report this as a bug",
-                true);
-  }
-  std::optional<HostVectors<W>> left_out;
-  if (problem.left_out) left_out = redistribute(comm, *problem.left_out, matrix.row_layout);
-  return validate(comm, claim, matrix, input, output, left_out ? &*left_out : nullptr);
-}
-
+// What a chain of steps hands on. It starts empty.
 template <class T>
-void check_result(const RunContext& run, const Step& step, const Problem<Wide<T>>& problem,
-                  const HostVectors<T>& result, StepReport& report) {
-  run.progress.phase("validating");
-  Stopwatch watch;
-  const auto check = [&](const HostVectors<Wide<T>>& wide) {
-    const Claim claim{step, run.settings.precision, run.settings.validation, report.estimated_error,
-                      report.solve && report.solve->outcome.singular};
-    if (problem.seal) return validate_moved(run.comm, claim, problem, wide);
-    return validate(run.comm, claim, *problem.as_read, problem.input, wide,
-                    problem.left_out ? &*problem.left_out : nullptr);
-  };
-  if constexpr (std::is_same_v<T, Wide<T>>) {
-    report.validation = check(result);
-  } else {
-    report.validation = check(convert_vectors<Wide<T>>(run.comm, result));
-  }
-  report.seconds.validate = watch.lap(run.comm, report.loads.validate);
-  report.loads.validate.bytes = run.comm.sum(result.columns * held_bytes(*problem.as_read) +
-                                             held_bytes(problem.input) + held_bytes(result));
-  if (!report.validation->warning.empty()) run.log.warn(report.validation->warning);
-  if (!report.validation->passed) throw Error(ExitCode::mismatch, report.validation->message);
-}
+struct Setup {
+  std::unique_ptr<Engine<T>> engine;
+  std::size_t first_user = 0;  // of its present values
+  std::uint64_t pattern = 0;   // of the matrix as it was read
+  Layout layout;
+};
 
-template <class T>
-AnyResult conclude(const RunContext& run, const Step& step, const Problem<Wide<T>>& problem,
-                   HostVectors<T> result, StepReport& report) {
-  const bool fell_short = report.fell_short();
-  if (const auto row = first_non_finite(run.comm, result)) {
-    if (report.solve && fell_short) throw Error(ExitCode::numerical, report.solve->outcome.message);
-    throw not_finite(*row, run.settings.precision);
-  }
-  report.result = ResultSummary{column_norms(run.comm, result), hash_of(run.comm, result)};
-  if (!fell_short && run.settings.validation.enabled) {
-    // The work so far is of use only if a checkpoint or the result file is next.
-    const bool will_be_saved = run.checkpoints != nullptr || &step == &run.settings.steps.back();
-    run.interruptions.allow_abrupt_end("during validation", will_be_saved ? report.seconds.run : 0);
-    check_result(run, step, problem, result, report);
-    run.interruptions.forbid_abrupt_end();
-  }
-  return result;
-}
+// A step's inputs, of one field, and the hash of its matrix's pattern.
+struct SettledInputs {
+  Inputs inputs;
+  std::uint64_t pattern;
+};
 
+// Reuses the set-up, updates it, or makes it.
 template <class T>
-AnyResult run_as(const RunContext& run, const Turn& turn, Inputs inputs, Stopwatch& watch,
-                 StepReport& report) {
-  const Step& step = run.settings.steps[turn.index];
-  run.progress.phase("setting up");
-  auto setup = turn.store.take_setup<Setup<T>>(turn.index, column_count(step, inputs));
-  if (step.null_vectors_are_previous()) setup = std::make_shared<Setup<T>>();
-  auto problem = pose_problem<Wide<T>>(run.comm, step, std::move(inputs), setup->frame);
+Problem<Wide<T>> prepare(const RunContext& run, const Turn& turn, const Step& step,
+                         SettledInputs settled, Setup<T>& setup, StepReport& report) {
+  using W = Wide<T>;
+  const Sharing::Users users = turn.store.sharing().of_setup(turn.index);
+  if (setup.pattern != settled.pattern || step.null_vectors_are_previous()) setup.engine.reset();
+  report.reused_setup = setup.engine && setup.first_user == users.first;
+  auto& matrix = std::get<MatrixPointer<W>>(settled.inputs.matrix);
+  if (setup.engine && matrix->row_layout != setup.layout) {
+    matrix = shared(redistribute(run.comm, *matrix, setup.layout));
+  }
+  setup = {std::move(setup.engine), users.first, settled.pattern, matrix->row_layout};
+
+  Problem<W> problem =
+      pose_problem<W>(run.comm, step, std::move(settled.inputs),
+                      report.reused_setup ? std::optional(setup.engine->frame()) : std::nullopt);
   report.triangle = stored_side(step, problem.frame);
   // This refuses a direct check that is too large now, not after the work.
   const MatrixShape shape = report.matrix.value_or(MatrixShape{});
   wants_direct_comparison(run.settings.validation, {std::max(shape.rows, shape.columns),
                                                     shape.nonzeros, problem.input.columns});
-  HostVectors<T> result = run_operation<T>(run, step, problem, *setup, watch, report);
+  if (!run.settings.validation.enabled) problem.as_read.reset();
+  if (report.reused_setup) {
+    problem.applied.reset();
+    problem.for_preconditioner.reset();
+    return problem;
+  }
+  report.loads.setup.bytes = run.comm.sum(held_bytes(*problem.applied));
+  report.updated_setup = setup.engine && setup.engine->can_follow(problem);
+  about(name_of(step.matrix), [&] {
+    if (report.updated_setup) return setup.engine->update(problem, false);
+    const Sharing::Users chain = turn.store.sharing().of_chain(turn.index);
+    const Usage usage{problem.input.columns, step.repeat,
+                      chain.first < users.first || users.last < chain.last};
+    setup.engine.reset();
+    setup.engine = std::make_unique<Engine<T>>(run.for_engine(), step, usage, problem);
+  });
+  return problem;
+}
+
+template <class T>
+AnyResult run_as(const RunContext& run, const Turn& turn, SettledInputs settled, Stopwatch& watch,
+                 StepReport& report) {
+  const Step& step = run.settings.steps[turn.index];
+  run.progress.phase("setting up");
+  auto setup = turn.store.take_setup<Setup<T>>(turn.index, column_count(step, settled.inputs));
+  Problem<Wide<T>> problem = prepare(run, turn, step, std::move(settled), *setup, report);
+  Answer<T> answer = run_operation<T>(run, step, problem, *setup->engine, watch, report);
   setup.reset();
-  return conclude(run, step, problem, std::move(result), report);
+
+  summarise_result(run.for_engine(), answer.result, report);
+  if (!report.fell_short() && run.settings.validation.enabled) {
+    // The work so far is of use only if a checkpoint or the result file is next.
+    const bool will_be_saved = run.checkpoints != nullptr || &step == &run.settings.steps.back();
+    run.interruptions.allow_abrupt_end("during validation", will_be_saved ? report.seconds.run : 0);
+    run.progress.phase("validating");
+    validate_result(run.for_engine(), step, problem, problem.input, answer.left_out, answer.result,
+                    report);
+    run.interruptions.forbid_abrupt_end();
+  }
+  return std::move(answer.result);
+}
+
+// Calls work(T{}) with the scalar type of a run.
+template <class Work>
+auto with_scalar(Precision precision, bool complex, Work work) {
+  if (precision == Precision::binary32) return complex ? work(Complex32{}) : work(float{});
+  return complex ? work(Complex64{}) : work(double{});
 }
 
 Inputs load_inputs(const Communicator& comm, const Step& step, const Turn& turn, Log& log,
@@ -106,6 +105,9 @@ Inputs load_inputs(const Communicator& comm, const Step& step, const Turn& turn,
   } else {
     inputs.matrix = load_matrix(comm, step.matrix, log);
     turn.store.offer_matrix(turn.index, inputs.matrix);
+  }
+  if (step.preconditioner_matrix) {
+    inputs.preconditioner_matrix = load_matrix(comm, *step.preconditioner_matrix, log);
   }
   return inputs;
 }
@@ -121,12 +123,35 @@ std::int64_t loaded_bytes(const Inputs& inputs, bool with_matrix) {
   return bytes;
 }
 
-void settle_inputs(const Communicator& comm, Inputs& inputs, StepReport& report) {
-  report.matrix_hash =
-      std::visit([&](const auto& matrix) { return checksum_of(comm, *matrix); }, inputs.matrix);
-  match_fields(comm, inputs);
+SettledInputs settle_inputs(const Communicator& comm, Inputs inputs, StepReport& report) {
+  const std::uint64_t pattern = std::visit(
+      [&](const auto& matrix) {
+        const MatrixHasher hasher(comm, *matrix);
+        report.matrix_hash = hasher.of(comm, *matrix);
+        return hasher.of_pattern();
+      },
+      inputs.matrix);
+  match_fields(comm, inputs, report.complex);
   report.matrix = shape_of(comm, inputs.matrix);
   report.complex = std::holds_alternative<MatrixPointer<Complex64>>(inputs.matrix);
+  return {std::move(inputs), pattern};
+}
+
+// An update's result depends on the matrices before it, so a resumed run goes through them again.
+void replay_setup(const RunContext& run, const Turn& turn, Step step, Inputs inputs,
+                  const StepReport& earlier) {
+  const auto columns = static_cast<int>(earlier.result.value().column_norms.size());
+  step.input = RandomVectors{.columns = columns};
+  step.initial_guess.reset();
+  inputs.input.reset();
+  inputs.guess.reset();
+  StepReport unused{.complex = earlier.complex};
+  SettledInputs settled = settle_inputs(run.comm, std::move(inputs), unused);
+  run.progress.phase("setting up");
+  with_scalar(run.settings.precision, unused.complex, [&]<class T>(T /*type*/) {
+    const auto setup = turn.store.take_setup<Setup<T>>(turn.index, columns);
+    prepare(run, turn, step, std::move(settled), *setup, unused);
+  });
 }
 
 }  // namespace
@@ -138,8 +163,16 @@ std::optional<AnyResult> skip_step(const RunContext& run, const Turn& turn, Step
   if (step.initial_guess && is_previous(*step.initial_guess)) step.initial_guess.reset();
   if (step.null_vectors_are_previous()) step.null_vectors.reset();
   run.progress.phase("reading");
-  run.checkpoints->begin_step(load_inputs(run.comm, step, turn, run.log, report));
-  return run.checkpoints->skip_step(report);
+  Inputs inputs = load_inputs(run.comm, step, turn, run.log, report);
+  run.checkpoints->begin_step(inputs);
+  std::optional<AnyResult> result = run.checkpoints->skip_step(report);
+  const Sharing& sharing = turn.store.sharing();
+  const Sharing::Users chain = sharing.of_chain(turn.index);
+  if (chain.last >= run.checkpoints->steps_to_skip() &&
+      sharing.of_setup(chain.last).first != chain.first) {
+    replay_setup(run, turn, std::move(step), std::move(inputs), report);
+  }
+  return result;
 }
 
 AnyResult run_step(const RunContext& run, const Turn& turn, StepReport& report) {
@@ -152,15 +185,14 @@ AnyResult run_step(const RunContext& run, const Turn& turn, StepReport& report) 
   Inputs inputs = load_inputs(run.comm, step, turn, run.log, report);
   report.loads.read.bytes = run.comm.sum(loaded_bytes(inputs, !report.reused_matrix));
   if (run.checkpoints != nullptr) run.checkpoints->begin_step(inputs);
-  settle_inputs(run.comm, inputs, report);
+  SettledInputs settled = settle_inputs(run.comm, std::move(inputs), report);
   report.seconds.read = watch.lap(run.comm, report.loads.read);
   run.interruptions.check("during set-up");
   print_step_header(run.log, step, run.settings.precision, report);
-  note_lone_triangle(step, lone_triangle(run.comm, inputs.matrix), run.log);
-  const bool single = run.settings.precision == Precision::binary32;
-  const auto run_real = single ? run_as<float> : run_as<double>;
-  const auto run_complex = single ? run_as<Complex32> : run_as<Complex64>;
-  return (report.complex ? run_complex : run_real)(run, turn, std::move(inputs), watch, report);
+  note_lone_triangle(step, lone_triangle(run.comm, settled.inputs.matrix), run.log);
+  return with_scalar(run.settings.precision, report.complex, [&]<class T>(T /*type*/) {
+    return run_as<T>(run, turn, std::move(settled), watch, report);
+  });
 }
 
 }  // namespace echelon

@@ -14,7 +14,8 @@ struct Turn {
 };
 
 // For a step that a checkpoint has as finished: reads its inputs to see that they are the same, and
-// gives its report and, if that was kept, its result. Collective.
+// gives its report and, if that was kept, its result. It makes the set-up too if a later step will
+// update that. Collective.
 std::optional<AnyResult> skip_step(const RunContext& run, const Turn& turn, StepReport& report);
 
 // Reads, sets up, runs and validates. A solve that falls short returns its best iterate, and the

@@ -110,8 +110,9 @@ ECHELON_API int echelon_set_options(echelon_solver* solver, const char* options)
  * Without it, they are the thread's current device and the default stream. */
 ECHELON_API int echelon_use_device(echelon_solver* solver, int32_t device, void* stream);
 
-/* Collective. Gives the next set-up what a case would read from a file. `key` is "nullspace" or
- * "near_nullspace". NULL vectors withdraw what was given. */
+/* Collective. Gives a solve what a case would read from a file. `key` is "near_nullspace", or
+ * "nullspace", which counts unless the options have that key. NULL withdraws what was given. After
+ * a change, the next operation makes the set-up again. */
 ECHELON_API int echelon_attach_vectors(echelon_solver* solver, const char* key,
                                        const echelon_vectors* vectors);
 /* Collective. The same for "preconditioner", the matrix that the next set-up or update builds the

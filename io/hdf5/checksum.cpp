@@ -1,53 +1,10 @@
 #include "io/hdf5/checksum.hpp"
 
-#include <xxhash.h>
-
-#include <algorithm>
-#include <limits>
-
-#include "solvers/sparse/random.hpp"
+#include "solvers/sparse/matrix_hash.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
-
-template <class Item>
-std::uint64_t chained_hash(std::uint64_t before, std::span<const Item> items) {
-  return XXH3_64bits_withSeed(items.data(), items.size_bytes(), before);
-}
-
-// Ranks own whole blocks of rows, so a sum over the blocks is the same under any layout. Hashing
-// a block at once is several times faster than hashing each of its rows.
-template <class Index, class T>
-std::uint64_t sum_of_block_hashes(const HostMatrix<T>& matrix) {
-  const Csr<T>& local = matrix.local;
-  const LocalIndex block = matrix.row_layout.sum_block();
-  const bool columns_are_global = local.own_columns == matrix.columns();
-  std::vector<LocalIndex> lengths;
-  HostArray<Index> global_columns;
-  std::uint64_t sum = 0;
-  for (LocalIndex first = 0; first < local.rows(); first += block) {
-    const LocalIndex end = std::min(first + block, local.rows());
-    const Offset begin = local.pointers[first];
-    const Offset count = local.pointers[end] - begin;
-    lengths.resize(end - first);
-    for (LocalIndex row = first; row < end; ++row) lengths[row - first] = local.length(row);
-    std::uint64_t hash = chained_hash<LocalIndex>(matrix.row_layout.to_global(first), lengths);
-
-    const auto columns = std::span(local.columns).subspan(begin, count);
-    if (columns_are_global) {
-      hash = chained_hash(hash, columns);
-    } else {
-      global_columns.resize(count);
-      std::ranges::transform(columns, global_columns.begin(), [&matrix](LocalIndex column) {
-        return static_cast<Index>(matrix.global_column(column));
-      });
-      hash = chained_hash<Index>(hash, global_columns);
-    }
-    sum += chained_hash(hash, std::span(local.values).subspan(begin, count));
-  }
-  return sum;
-}
 
 std::string checksum_text(std::uint64_t checksum) { return fmt::format("{:016x}", checksum); }
 
@@ -71,13 +28,7 @@ void verify_any(const Communicator& comm, const std::optional<StoredChecksum>& s
 
 template <class T>
 std::uint64_t checksum_of(const Communicator& comm, const HostMatrix<T>& matrix) {
-  const bool narrow = matrix.columns() <= std::numeric_limits<LocalIndex>::max();
-  std::uint64_t sum = 0;
-  comm.agree([&] {
-    sum =
-        narrow ? sum_of_block_hashes<LocalIndex>(matrix) : sum_of_block_hashes<GlobalIndex>(matrix);
-  });
-  return random_bits(random_bits(comm.sum(sum), matrix.rows()), matrix.columns());
+  return MatrixHasher(comm, matrix).of(comm, matrix);
 }
 
 template <class T>

@@ -11,12 +11,12 @@ namespace {
 class NcclTransport final : public Transport {
  public:
   NcclTransport(Queue& queue, std::unique_ptr<const NcclApi> nccl, const Communicator& ranks)
-      : queue_(queue), nccl_(std::move(nccl)), watchdog_(ranks, queue.timeout()) {}
+      : ranks_(ranks), queue_(queue), nccl_(std::move(nccl)), watchdog_(ranks, queue.timeout()) {}
 
   // An orderly end is collective, so a rank that is failing, perhaps alone, must not try it.
   ~NcclTransport() override {
     if (comm_ == nullptr) return;
-    const bool failing = std::uncaught_exceptions() > 0 || !all_connected_;
+    const bool failing = std::uncaught_exceptions() > 0 || !all_connected_ || ranks_.is_broken();
     if (!failing) queue_.settle();
     queue_.set_watch(nullptr);
     const Watchdog::Guard guard(watchdog_);
@@ -111,6 +111,7 @@ class NcclTransport final : public Transport {
     return state == NcclApi::success ? "" : nccl_->explain("a transfer over NCCL", state, comm_);
   }
 
+  const Communicator& ranks_;
   Queue& queue_;
   std::unique_ptr<const NcclApi> nccl_;
   Watchdog watchdog_;

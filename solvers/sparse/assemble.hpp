@@ -44,6 +44,11 @@ template <class T>
 HostMatrix<T> redistribute(const Communicator& comm, const HostMatrix<T>& matrix,
                            const Layout& row_layout);
 
+// Writes a matrix's values over those of one with its pattern under another layout. Collective.
+template <class T>
+void redistribute_values(const Communicator& comm, const HostMatrix<T>& matrix,
+                         HostMatrix<T>& target);
+
 // The same matrix with contiguous rows, balanced by nonzeros. Collective.
 template <class T>
 HostMatrix<T> rebalanced(const Communicator& comm, HostMatrix<T> matrix);

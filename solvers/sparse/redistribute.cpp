@@ -283,8 +283,18 @@ HostMatrix<T> redistribute(const Communicator& comm, const HostMatrix<T>& matrix
   return result;
 }
 
-#define INSTANTIATE(T) \
-  template HostMatrix<T> redistribute(const Communicator&, const HostMatrix<T>&, const Layout&);
+template <class T>
+void redistribute_values(const Communicator& comm, const HostMatrix<T>& matrix,
+                         HostMatrix<T>& target) {
+  RowTraffic(comm, matrix.row_layout, target.row_layout)
+      .move_values(matrix.local, reinterpret_cast<const std::byte*>(matrix.local.values.data()),
+                   target.local, reinterpret_cast<std::byte*>(target.local.values.data()),
+                   sizeof(T));
+}
+
+#define INSTANTIATE(T)                                                                           \
+  template HostMatrix<T> redistribute(const Communicator&, const HostMatrix<T>&, const Layout&); \
+  template void redistribute_values(const Communicator&, const HostMatrix<T>&, HostMatrix<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -1,1 +1,1 @@
-echelon_add_test(app_test SOURCES progress_test.cpp validation_test.cpp LIBRARIES echelon_app RANKS 1 3)
+echelon_add_test(app_test SOURCES progress_test.cpp LIBRARIES echelon_app RANKS 1)

@@ -104,3 +104,9 @@ add_dependencies(emulated_backend_test emulated_gpu)
 # The largest problems try the kernels' limits, which more ranks only move further off.
 set_property(TEST emulated_backend_test_on_3 emulated_backend_test_on_4 APPEND PROPERTY
              ENVIRONMENT GTEST_FILTER=-*Large*:*Long*)
+
+echelon_add_test(device_arrays_test
+  SOURCES device_arrays_test.cpp
+  LIBRARIES echelon_library emulated_runtime
+  RANKS 1 3)
+add_dependencies(device_arrays_test emulated_gpu)

@@ -2,6 +2,7 @@
 
 #include "base/phrases.hpp"
 #include "io/lone_triangle.hpp"
+#include "io/matrix_file.hpp"
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
@@ -60,14 +61,23 @@ AnyVectors widened(const Communicator& comm, const HostVectors<T>& vectors) {
   return convert_vectors<Wide<T>>(comm, vectors);
 }
 
+bool holds_complex(const std::optional<SharedMatrix>& matrix) {
+  return matrix && std::holds_alternative<MatrixPointer<Complex64>>(*matrix);
+}
+
 bool holds_complex(const std::optional<AnyVectors>& vectors) {
   return vectors && std::holds_alternative<HostVectors<Complex64>>(*vectors);
 }
 
-void make_complex(const Communicator& comm, Inputs& inputs) {
-  if (const auto* real = std::get_if<MatrixPointer<double>>(&inputs.matrix)) {
-    inputs.matrix = shared(convert_matrix<Complex64>(comm, **real));
+void make_complex(const Communicator& comm, SharedMatrix& matrix) {
+  if (const auto* real = std::get_if<MatrixPointer<double>>(&matrix)) {
+    matrix = shared(convert_matrix<Complex64>(comm, **real));
   }
+}
+
+void make_complex(const Communicator& comm, Inputs& inputs) {
+  make_complex(comm, inputs.matrix);
+  if (inputs.preconditioner_matrix) make_complex(comm, *inputs.preconditioner_matrix);
   for (std::optional<AnyVectors>* vectors : {&inputs.input, &inputs.guess, &inputs.null_vectors}) {
     if (!*vectors || holds_complex(*vectors)) continue;
     *vectors = convert_vectors<Complex64>(comm, std::get<HostVectors<double>>(**vectors));
@@ -172,8 +182,8 @@ MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix) {
   return std::visit(shape, matrix);
 }
 
-void match_fields(const Communicator& comm, Inputs& inputs) {
-  if (std::holds_alternative<MatrixPointer<Complex64>>(inputs.matrix) ||
+void match_fields(const Communicator& comm, Inputs& inputs, bool complex) {
+  if (complex || holds_complex(inputs.matrix) || holds_complex(inputs.preconditioner_matrix) ||
       holds_complex(inputs.input) || holds_complex(inputs.guess) ||
       holds_complex(inputs.null_vectors)) {
     make_complex(comm, inputs);

@@ -5,9 +5,10 @@
 #include <string>
 #include <variant>
 
-#include "app/run/output/report.hpp"
 #include "base/log.hpp"
+#include "engine/report/step_report.hpp"
 #include "options/settings/case.hpp"
+#include "solvers/sparse/shared_matrix.hpp"
 
 // Turning what a case names into matrices and vectors.
 namespace echelon {
@@ -15,16 +16,6 @@ namespace echelon {
 // Vectors in the run's own scalar type.
 using AnyResult = std::variant<HostVectors<float>, HostVectors<double>, HostVectors<Complex32>,
                                HostVectors<Complex64>>;
-
-// Steps share matrices, and the last owner frees them.
-template <class T>
-using MatrixPointer = std::shared_ptr<const HostMatrix<T>>;
-using SharedMatrix = std::variant<MatrixPointer<double>, MatrixPointer<Complex64>>;
-
-template <class T>
-MatrixPointer<T> shared(HostMatrix<T> matrix) {
-  return std::make_shared<const HostMatrix<T>>(std::move(matrix));
-}
 
 // A step's matrix, and those of its vectors that come from a file, a list or the step before. They
 // are in double precision.
@@ -34,6 +25,7 @@ struct Inputs {
   std::optional<AnyVectors> guess;
   std::shared_ptr<const HostVectors<double>> near_nullspace;
   std::optional<AnyVectors> null_vectors;
+  std::optional<SharedMatrix> preconditioner_matrix;
 };
 
 // Nothing for vectors that a rule describes. `previous` is the result of the step before, and may
@@ -51,19 +43,8 @@ MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix);
 std::optional<Triangle> lone_triangle(const Communicator& comm, const SharedMatrix& matrix);
 // A file with such a side may be half of a symmetric matrix, unless the step says what it is.
 void note_lone_triangle(const Step& step, std::optional<Triangle> side, Log& log);
-// Makes all inputs complex if one is. Collective.
-void match_fields(const Communicator& comm, Inputs& inputs);
-
-// What this rank holds of each.
-template <class T>
-std::int64_t held_bytes(const HostMatrix<T>& matrix) {
-  const Csr<T>& local = matrix.local;
-  return size_in_bytes(local.pointers) + size_in_bytes(local.columns) + size_in_bytes(local.values);
-}
-template <class T>
-std::int64_t held_bytes(const HostVectors<T>& vectors) {
-  return size_in_bytes(vectors.values);
-}
+// Makes all inputs complex if one is, or if that is asked. Collective.
+void match_fields(const Communicator& comm, Inputs& inputs, bool complex = false);
 
 // How many vectors the step works on.
 int column_count(const Step& step, const Inputs& inputs);

@@ -6,23 +6,6 @@
 namespace echelon {
 namespace {
 
-template <class W>
-void derive_operator(const Communicator& comm, const Step& step, Problem<W>& problem) {
-  std::optional<Triangle> side;
-  problem.applied = problem.as_read;
-  if (step.operation == Operation::trisolve) {
-    HostTriangle<W> triangle = take_triangle(comm, *problem.as_read, step.triangle);
-    problem.applied = shared(std::move(triangle.matrix));
-    side = triangle.side;
-  }
-  if (step.transpose != Transpose::no) {
-    problem.applied =
-        shared(transposed(comm, *problem.applied, step.transpose == Transpose::conjugate));
-    if (side) side = opposite(*side);
-  }
-  problem.frame = {problem.applied->row_layout, problem.applied->column_layout, side};
-}
-
 // A place in the problem for one or more vectors.
 struct Slot {
   std::string name;
@@ -50,11 +33,6 @@ HostVectors<W> fill(const Communicator& comm, const Step& step, const Slot& slot
 
 }  // namespace
 
-std::optional<Triangle> stored_side(const Step& step, const OperatorShape& frame) {
-  if (!frame.side || step.transpose == Transpose::no) return frame.side;
-  return opposite(*frame.side);
-}
-
 void check_fit(const Step& step, std::string_view name, GlobalIndex rows, int columns,
                GlobalIndex wanted, std::string_view counts) {
   if (columns == 0) throw bad_input("{} holds no vector", name);
@@ -75,13 +53,18 @@ void check_guess_count(std::string_view name, int guesses, int inputs) {
 template <class W>
 Problem<W> pose_problem(const Communicator& comm, const Step& step, Inputs inputs,
                         const std::optional<OperatorShape>& known) {
-  Problem<W> problem{std::get<MatrixPointer<W>>(std::move(inputs.matrix))};
+  Problem<W> problem;
+  problem.as_read = std::get<MatrixPointer<W>>(std::move(inputs.matrix));
+  if (inputs.preconditioner_matrix) {
+    problem.for_preconditioner =
+        std::get<MatrixPointer<W>>(std::move(*inputs.preconditioner_matrix));
+  }
   problem.near_nullspace = std::move(inputs.near_nullspace);
   if (known && !is_manufactured(step.input) &&
       !(step.initial_guess && is_manufactured(*step.initial_guess))) {
     problem.frame = *known;
   } else {
-    about(name_of(step.matrix), [&] { derive_operator(comm, step, problem); });
+    about(name_of(step.matrix), [&] { derive_operator<W>(comm, step, problem); });
   }
   const OperatorShape& a = problem.frame;
 

@@ -16,13 +16,19 @@ std::string matrix_identity(MatrixSource source) {
 }
 
 // A new setting of a step counts here as soon as the resolved case states it.
-std::string setup_identity(Step step) {
-  const std::string matrix = matrix_identity(std::exchange(step.matrix, GeneratedMatrix{}));
+std::string settings_identity(Step step) {
+  step.matrix = GeneratedMatrix{};
+  step.preconditioner_matrix.reset();
   step.name.clear();
   step.input = NamedVector::ones;
   step.initial_guess.reset();
   step.repeat = 1;
-  return matrix + resolved_step(step);
+  return resolved_step(step);
+}
+
+std::string setup_identity(const Step& step) {
+  return matrix_identity(step.matrix) + settings_identity(step) +
+         (step.preconditioner_matrix ? matrix_identity(*step.preconditioner_matrix) : "");
 }
 
 // Rank 0 decides, since nodes may see files differently.
@@ -43,12 +49,33 @@ std::vector<Sharing::Users> users_by(const Communicator& comm, const std::vector
   return users;
 }
 
+std::vector<Sharing::Users> chains_of(const std::vector<Step>& steps,
+                                      const std::vector<Sharing::Users>& setups,
+                                      const std::vector<Sharing::Users>& settings) {
+  std::vector<Sharing::Users> chains(steps.size());
+  std::map<std::size_t, std::size_t> latest;  // step, by the first with its settings
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const std::size_t before =
+        std::exchange(latest.try_emplace(settings[i].first, i).first->second, i);
+    if (setups[i].first < i) {
+      chains[i].first = chains[setups[i].first].first;
+    } else {
+      const bool follows = setups[before].last == before && !steps[i].null_vectors_are_previous();
+      chains[i].first = before < i && follows ? chains[before].first : i;
+    }
+    chains[chains[i].first].last = i;
+  }
+  for (Sharing::Users& one : chains) one.last = chains[one.first].last;
+  return chains;
+}
+
 }  // namespace
 
 Sharing::Sharing(const Communicator& comm, const std::vector<Step>& steps)
     : matrices_(
           users_by(comm, steps, [](const Step& step) { return matrix_identity(step.matrix); })),
-      setups_(users_by(comm, steps, setup_identity)) {}
+      setups_(users_by(comm, steps, setup_identity)),
+      chains_(chains_of(steps, setups_, users_by(comm, steps, settings_identity))) {}
 
 std::optional<SharedMatrix> Store::take_matrix(std::size_t step) {
   auto kept = matrices_.extract(sharing_.of_matrix(step).first);

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "app/run/measure.hpp"
 #include "base/log.hpp"
+#include "engine/report/measure.hpp"
 #include "solvers/krylov/outcome.hpp"
 
 namespace echelon {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "app/run/inputs/inputs.hpp"
-#include "app/run/measure.hpp"
 #include "app/run/stopping/interruptions.hpp"
+#include "engine/report/measure.hpp"
 #include "io/checkpoint/directory.hpp"
 #include "io/checkpoint/writer.hpp"
 

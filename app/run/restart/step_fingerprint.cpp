@@ -28,6 +28,7 @@ Fingerprint settings_of(Step step) {
   step.input = NamedVector::ones;
   step.initial_guess.reset();
   step.near_nullspace.reset();
+  step.preconditioner_matrix.reset();
   // Stated as format version 1 states them, so that its checkpoints are of the same problem.
   std::optional<bool>& equilibrate = step.solver.preconditioner.equilibrate;
   equilibrate = equilibrate.value_or(false);
@@ -108,6 +109,11 @@ Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const
   }
   if (inputs.near_nullspace) {
     fingerprint["solver.preconditioner.near_nullspace"] = digest_of(comm, *inputs.near_nullspace);
+  }
+  if (inputs.preconditioner_matrix) {
+    fingerprint["solver.preconditioner.matrix"] =
+        std::visit([&](const auto& matrix) { return digest_of(comm, *matrix); },
+                   *inputs.preconditioner_matrix);
   }
   // A generator sets it for any preconditioner, and a renumbering keeps such blocks together.
   const int block_size = step.solver.preconditioner.multigrid.block_size;

@@ -1,4 +1,4 @@
-#include "app/launch.hpp"
+#include "app/about/launch.hpp"
 
 #include <cstdlib>
 

@@ -1,4 +1,4 @@
-#include "app/run/scaling_advice.hpp"
+#include "engine/placement/scaling_advice.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -29,42 +29,43 @@ HaloSize halo_size(const Communicator& comm, const Layout& columns,
   return {comm.sum(std::ssize(ghosts)), comm.sum(neighbours), comm.max(neighbours)};
 }
 
-void advise_on_halo(const RunContext& run, const Distribution& distribution, GlobalIndex rows) {
-  const double own = static_cast<double>(rows) / run.comm.size();
-  const double halo = static_cast<double>(distribution.halo_as_read.entries) / run.comm.size();
+void advise_on_halo(const EngineContext& context, const Distribution& distribution,
+                    GlobalIndex rows) {
+  const double own = static_cast<double>(rows) / context.comm.size();
+  const double halo = static_cast<double>(distribution.halo_as_read.entries) / context.comm.size();
   const double faces_of_a_cube = 6 * std::cbrt(own * own);
   if (own < fewest_rows_for_advice || halo < large_halo_fraction * own ||
       halo < 2 * faces_of_a_cube || distribution.partition == Partition::graph ||
       distribution.reorder != Reorder::none) {
     return;
   }
-  run.log.note(fmt::format(
+  context.log.note(fmt::format(
       "the halo is large: for each product a rank receives {} entries, {:.0f}% of what it owns. If "
       "the matrix comes from a mesh, try `reorder: rcm`, or on many ranks `partition: graph`",
       grouped(std::llround(halo)), 100 * halo / own));
 }
 
 template <class T>
-void advise_on_sweeps(const RunContext& run, const HostMatrix<T>& matrix) {
-  const int ranks = run.comm.size();
-  if (ranks <= loss_that_colours_repay || run.device.info().backend != "cpu" ||
+void advise_on_sweeps(const EngineContext& context, const HostMatrix<T>& matrix) {
+  const int ranks = context.comm.size();
+  if (ranks <= loss_that_colours_repay || context.device.info().backend != "cpu" ||
       static_cast<double>(matrix.rows()) < loss_that_colours_repay * fewest_rows_for_advice) {
     return;
   }
   HostMatrix<T> lower;
-  run.comm.agree([&] { lower = triangle_of(matrix, Triangle::lower); });
+  context.comm.agree([&] { lower = triangle_of(matrix, Triangle::lower); });
   const double speed_up =
-      model_sweep(run.comm, lower.local, schedule_for(run.device, lower, Triangle::lower))
+      model_sweep(context.comm, lower.local, schedule_for(context.device, lower, Triangle::lower))
           .speed_up();
   if (speed_up * loss_that_colours_repay >= ranks) return;
-  run.log.note(fmt::format(
+  context.log.note(fmt::format(
       "by a model of their schedule, the preconditioner's triangular solves run only {:.1f} times "
       "as fast on these {} ranks as on one. Try `ordering: multicolor` in `solver.preconditioner`, "
       "or `amg` for a positive definite matrix",
       speed_up, ranks));
 }
 
-#define INSTANTIATE(T) template void advise_on_sweeps(const RunContext&, const HostMatrix<T>&);
+#define INSTANTIATE(T) template void advise_on_sweeps(const EngineContext&, const HostMatrix<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -2,12 +2,22 @@
 
 #include <optional>
 
-#include "app/run/context.hpp"
+#include "engine/report/step_report.hpp"
+#include "engine/settings/context.hpp"
 #include "solvers/ordering/vector_shuffle.hpp"
+#include "solvers/sparse/shared_matrix.hpp"
 #include "solvers/strategy.hpp"
 
 // Where an operator's rows are while it works: what `partition` and `reorder` decide.
 namespace echelon {
+
+// The matrices that travel together. All but the first may be null.
+template <class T>
+struct PlacedMatrices {
+  MatrixPointer<T> system;
+  MatrixPointer<Wide<T>> unrounded;  // for a solve in single precision
+  MatrixPointer<T> for_preconditioner;
+};
 
 // The way between the vectors of a problem and those of its operator. All but the accessors are
 // collective.
@@ -16,6 +26,7 @@ struct Placement {
   Layout home;  // of the problem
   Layout work;  // of the operator
   std::optional<VectorShuffle> shuffle;
+  std::optional<Renumbering> renumbering;  // kept only for updates
   // In the operator's order. The strategy refers to it.
   std::shared_ptr<const HostVectors<double>> near_nullspace;
 
@@ -29,30 +40,33 @@ struct Placement {
   HostVectors<T> to_home(const Communicator& comm, const HostVectors<T>& vectors) const {
     return shuffle ? shuffle->backward(comm, vectors) : redistribute(comm, vectors, home);
   }
+  // Puts matrices with new values where `placed` are, in their stead.
+  template <class T>
+  void follow(const Communicator& comm, PlacedMatrices<T> fresh, PlacedMatrices<T>& placed) const;
+
   // The error, with the row that it names counted as the input counts it.
   Error in_input_order(const Communicator& comm, const Error& error) const;
   // Adds a note if a later one has named a row by its new number. Not collective.
   void explain_rows_in_notes(Log& log, int named_before) const;
 };
 
-// Whether `reorder` and `partition: graph` apply to a step.
-inline bool may_renumber(const Step& step, bool square) {
-  return square && step.operation != Operation::trisolve;
+// Whether `reorder` and `partition: graph` apply.
+inline bool may_renumber(const Computation& computation, bool square) {
+  return square && computation.operation != Operation::trisolve;
 }
 
-// What a step will do with its operator.
+// What will be done with an operator.
 struct Workload {
-  const Step& step;
-  std::optional<Triangle> side;  // for trisolve
-  int columns;
+  const Computation& computation;
+  const Usage& usage;
+  std::optional<Triangle> side;                               // for trisolve
   std::shared_ptr<const HostVectors<double>> near_nullspace;  // may be null
 };
 
-// Puts the matrix where the case wants it, in place of the old one, and `unrounded` likewise unless
-// it is null. For a solve it returns the strategy, on which `partition: auto` depends. Collective.
+// Puts the matrices where the options want them, in place of the old ones. For a solve it returns
+// the strategy, on which `partition: auto` depends. Collective.
 template <class T>
-std::optional<Strategy> place(const RunContext& run, const Workload& workload,
-                              MatrixPointer<T>& matrix, MatrixPointer<Wide<T>>& unrounded,
-                              Placement& placement);
+std::optional<Strategy> place(const EngineContext& context, const Workload& workload,
+                              PlacedMatrices<T>& matrices, Placement& placement);
 
 }  // namespace echelon

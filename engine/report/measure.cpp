@@ -1,4 +1,4 @@
-#include "app/run/measure.hpp"
+#include "engine/report/measure.hpp"
 
 #include <algorithm>
 #include <array>
