@@ -29,6 +29,8 @@ if(ECHELON_HAS_CUDA)
   add_dependencies(echelon_with_plugin echelon_cuda)
 endif()
 
+add_subdirectory(bindings/petsc)
+
 include(Install)
 
 if(ECHELON_BUILD_TESTS)

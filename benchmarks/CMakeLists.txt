@@ -12,3 +12,7 @@ add_executable(echelon_benchmark
 )
 target_link_libraries(echelon_benchmark PRIVATE echelon_io PkgConfig::Petsc Eigen3::Eigen ${CMAKE_DL_LIBS}
                       nlohmann_json::nlohmann_json)
+
+add_executable(petsc_benchmark petsc_client.cpp)
+target_link_libraries(petsc_benchmark PRIVATE echelon_settings PkgConfig::Petsc MPI::MPI_CXX)
+add_dependencies(petsc_benchmark echelon_with_plugin)

@@ -59,4 +59,6 @@ add_subdirectory(arm)
 
 add_subdirectory(end_to_end)
 
+add_subdirectory(petsc)
+
 add_subdirectory(source)

@@ -22,7 +22,8 @@ install_packages() {
   fi
   local package missing=()
   while read -r package; do
-    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+    # A name with a star may match several packages.
+    if [[ $(dpkg-query -W -f ' ${db:Status-Status}' "$package" 2>/dev/null) != *" installed"* ]]; then
       missing+=("$package")
     fi
   done < <(packages_in "$@")
