@@ -6,6 +6,7 @@ channels:
 dependencies:
   - c-compiler
   - cxx-compiler
+  - fortran-compiler
   - cmake>=3.23
   - ninja
   - pkg-config

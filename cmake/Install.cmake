@@ -1,5 +1,5 @@
-# The program finds its plugin, and the module file finds the program, by these relative places. So
-# they are fixed, and the installed tree can be moved.
+# The program and the library find the plugin, and the module file finds them, by these relative
+# places. So they are fixed, and the installed tree can be moved.
 set(share share/echelon)
 
 # Libraries from modules or conda are then found without LD_LIBRARY_PATH.
@@ -9,6 +9,8 @@ if(ECHELON_HAS_CUDA)
   set_target_properties(echelon_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS echelon_cuda LIBRARY DESTINATION lib/echelon)
 endif()
+
+include(InstallLibrary)
 
 set(schema ${PROJECT_BINARY_DIR}/share/case.schema.json)
 set(completion ${PROJECT_BINARY_DIR}/share/echelon.bash)
@@ -49,7 +51,9 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenmpi-dev)
 # matio is opened at run time, so dpkg-shlibdeps does not see it.
 get_property(optional_libraries GLOBAL PROPERTY ECHELON_OPTIONAL_LIBRARIES)
 list(TRANSFORM optional_libraries REPLACE "^.*/(lib[a-z]+)\\.so\\.?" "\\1")

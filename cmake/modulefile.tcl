@@ -8,4 +8,7 @@ module-whatis "Echelon: a reproducible sparse solver for clusters"
 
 set prefix [file normalize $ModulesCurrentModulefile/../../../../..]
 prepend-path PATH $prefix/bin
+prepend-path LD_LIBRARY_PATH $prefix/lib
+prepend-path CMAKE_PREFIX_PATH $prefix
+prepend-path PKG_CONFIG_PATH $prefix/lib/pkgconfig
 setenv ECHELON_ROOT $prefix

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing and builds build/bin/echelon, with its CUDA plugin where there is a
-# toolkit. Arguments go to CMake.
+# Installs what is missing and builds all that `cmake --install` needs: build/bin/echelon, the
+# library, and the CUDA plugin where there is a toolkit. Arguments go to CMake.
 set -euo pipefail
 # shellcheck source=scripts/lib/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib/setup.sh"

@@ -16,7 +16,7 @@ if [[ ! -x $tools/bin/ruff || ! -x $tools/bin/mypy ]]; then
 fi
 
 echo "clang-format"
-files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 echo "shellcheck"
 files '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck --external-sources
 echo "ruff"
@@ -26,4 +26,4 @@ echo "mypy"
 files '*.py' ':!tests' | xargs -0 --no-run-if-empty "$tools/bin/mypy"
 echo "clang-tidy"
 configure -DECHELON_BUILD_TESTS=ON -DECHELON_BUILD_BENCHMARKS=ON
-files '*.cpp' | xargs -0 /usr/bin/python3 scripts/lib/tidy.py "$build_dir" "$(build_jobs)"
+files '*.c' '*.cpp' | xargs -0 /usr/bin/python3 scripts/lib/tidy.py "$build_dir" "$(build_jobs)"

@@ -51,6 +51,8 @@ add_subdirectory(io)
 
 add_subdirectory(app)
 
+add_subdirectory(wrappers)
+
 add_subdirectory(emulated_gpu)
 
 add_subdirectory(faults)

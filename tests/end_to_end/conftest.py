@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from installed import BUILD, output_of  # noqa: E402
 from support import BINARY, DATA, Echelon  # noqa: E402
 
 
@@ -50,3 +51,11 @@ def emulated_environment():
 def emulated(tmp_path, emulated_environment):
     """Like `echelon`, with an emulated GPU for each rank, which `backend: auto` takes too."""
     return Echelon(tmp_path, emulated_environment)
+
+
+@pytest.fixture(scope="session")
+def moved(tmp_path_factory):
+    """A tree that was installed, and then moved."""
+    folder = tmp_path_factory.mktemp("install")
+    output_of(folder, "cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")

@@ -1,23 +1,29 @@
 """The installed tree and the packages, used from another folder after they were moved."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from support import BINARY, MPIEXEC, ROOT, pattern
+from installed import BUILD, output_of
+from support import MPIEXEC, ROOT, pattern
 
-BUILD = Path(BINARY).parents[1]
 
-
-def output_of(folder, *command):
-    env = {**os.environ, "OMPI_MCA_orte_tmpdir_base": str(folder)}
-    return subprocess.check_output(command, cwd=folder, env=env, text=True, timeout=300)
+def check_library(prefix, folder):
+    """Whether a program builds and runs with it, and whether it names the checkout."""
+    library, pc = prefix / "lib" / "libechelon.so", prefix / "lib" / "pkgconfig"
+    script = 'eval cc "$1" -o poisson "$(PKG_CONFIG_PATH=$0 pkg-config --cflags --libs echelon)"'
+    shutil.copy(prefix / "share" / "doc" / "echelon" / "examples" / "c" / "poisson.c", folder)
+    output_of(folder, "sh", "-c", script, pc, "poisson.c")
+    middle = re.search(r"u\(0.5\) = (.*)", output_of(folder, "./poisson"))[1]
+    assert float(middle) == pytest.approx(0.25, abs=1e-9)
+    config = prefix / "lib" / "cmake" / "Echelon" / "EchelonConfig.cmake"
+    texts = [output_of(folder, "readelf", "-d", library), config.read_text()]
+    for text in [*texts, (pc / "echelon.pc").read_text()]:
+        assert str(BUILD) not in text and str(ROOT) not in text
+    assert (prefix / "include" / "echelon" / "fortran" / "echelon.f90").is_file()
 
 
 def check_tree(prefix, folder):
@@ -29,16 +35,10 @@ def check_tree(prefix, folder):
     assert str(BUILD) not in output_of(folder, "readelf", "-d", program)
     assert (share / "slurm" / "cpu.sbatch").is_file() and (share / "case.schema.json").is_file()
     assert (prefix / "share" / "bash-completion" / "completions" / "echelon").is_file()
+    check_library(prefix, folder)
     if (BUILD / "lib" / "libechelon_cuda.so").exists():
         cuda = json.loads(output_of(folder, program, "doctor", "--json"))["cuda"]
         assert cuda["path"] == str(prefix / "lib" / "echelon" / "libechelon_cuda.so")
-
-
-@pytest.fixture(scope="module")
-def moved(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    output_of(folder, "cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
 
 
 def test_an_installed_tree_can_be_moved(moved, tmp_path):
@@ -49,8 +49,10 @@ def test_the_module_file_finds_the_tree_through_a_link(moved, tmp_path):
     (module,) = (moved / "share" / "echelon" / "modulefiles" / "echelon").iterdir()
     (tmp_path / "echelon").mkdir()
     (tmp_path / "echelon" / module.name).symlink_to(module)
-    script = 'eval "$(MODULEPATH=$PWD modulecmd sh load echelon)"; command -v echelon'
-    assert output_of(tmp_path, "sh", "-c", script) == f"{moved}/bin/echelon\n"
+    script = """eval "$(MODULEPATH=$PWD modulecmd sh load echelon)"; command -v echelon
+        pkg-config --exists echelon && echo "${CMAKE_PREFIX_PATH%%:*}:${LD_LIBRARY_PATH%%:*}"
+        """
+    assert output_of(tmp_path, "sh", "-c", script) == f"{moved}/bin/echelon\n{moved}:{moved}/lib\n"
 
 
 def test_the_tutorial_runs_as_written(moved, tmp_path):
