@@ -3,8 +3,6 @@ add_library(echelon_io STATIC
   async/engine.cpp
   async/thread_engine.cpp
   case/case_file.cpp
-  case/checkpoint_keys.cpp
-  case/resolved_case.cpp
   case/schema.cpp
   checkpoint/directory.cpp
   checkpoint/fingerprint.cpp

@@ -16,7 +16,8 @@ struct LibraryOptions {
   bool null_space_given = false;
 };
 
-// `base` with the keys that the YAML or JSON text names: see merge_into. Either may be empty.
+// `base` with the keys that the YAML or JSON text names, as keys::merge_into puts them together.
+// Either may be empty.
 Value merged_options(Value base, std::string_view yaml);
 
 // Refuses what a case would, and the keys that only a case has. It touches no file and no

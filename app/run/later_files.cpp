@@ -5,8 +5,8 @@
 
 #include "app/run/sequence.hpp"
 #include "io/case/case_file.hpp"
-#include "io/matrix_file.hpp"
 #include "io/formats/hdf5/survey.hpp"
+#include "io/matrix_file.hpp"
 
 namespace echelon {
 namespace {

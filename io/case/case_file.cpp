@@ -5,13 +5,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "io/case/checkpoint_keys.hpp"
-#include "options/keys/engine_keys.hpp"
-#include "options/keys/solver_keys.hpp"
-#include "options/keys/sources.hpp"
+#include "options/keys/case_keys.hpp"
 #include "options/keys/steps.hpp"
-#include "options/keys/ucx_keys.hpp"
-#include "options/settings/names.hpp"
+#include "options/table/edits.hpp"
 
 namespace echelon {
 namespace {
@@ -50,33 +46,17 @@ Value read_document(const fs::path& file) {
   return document;
 }
 
-Step read_step(const Field& field, Precision precision) {
-  Step step;
-  step.matrix = read_matrix_source(field.require("matrix", "add a line such as `matrix: a.h5`"));
-  step.operation = field.require("operation", "add `operation:` with spmv, trisolve or solve")
-                       .choice(operation_names);
-  refuse_keys_of_other_operations(field, step.operation);
-  step.input = read_vector_source(
-      field.require(input_key(step.operation), "add it with a file, a list of numbers, or `ones`"));
-  if (const auto f = field.find("initial_guess")) step.initial_guess = read_vector_source(*f);
-  share_scalar(step.matrix, step.input);
-  if (step.initial_guess) share_scalar(step.matrix, *step.initial_guess);
-  step.triangle = read_triangle(field);
-  if (const auto f = field.find("transpose")) step.transpose = f->choice(transpose_names);
-  if (const auto f = field.find("repeat")) step.repeat = f->integer(1);
-  read_solver(field.find("solver"), precision, step);
-  if (const auto f = field.find("nullspace")) read_null_space(*f, step);
-  if (step.null_vectors) share_scalar(step.matrix, *step.null_vectors);
-  return step;
+fs::path placed_file(const fs::path& file, const CaseRequest& request) {
+  return request.output_directory.empty() ? file : request.output_directory / file.filename();
 }
 
-fs::path output_file(const std::optional<Field>& field, const CaseRequest& request,
-                     const fs::path& otherwise) {
-  const fs::path file = field ? field->path() : otherwise;
-  if (field && (!file.has_filename() || file.filename() == "." || file.filename() == "..")) {
-    throw field->expected("a file, not a folder", "to choose a folder, pass --output-dir");
-  }
-  return request.output_directory.empty() ? file : request.output_directory / file.filename();
+fs::path placed_checkpoints(fs::path directory, const CaseRequest& request) {
+  if (directory.empty()) directory = request.file.stem().concat(".checkpoints");
+  if (request.output_directory.empty()) return directory;
+  directory = directory.lexically_normal();
+  const fs::path name = (directory.has_filename() ? directory : directory.parent_path()).filename();
+  const bool unnamed = name.empty() || name == "." || name == "..";
+  return request.output_directory / (unnamed ? "checkpoints" : name);
 }
 
 // Both `x.result.h5` and `x.h5` give `x.report.json`.
@@ -86,50 +66,51 @@ fs::path report_beside(fs::path result) {
   return result.concat(".report.json");
 }
 
-OutputFiles read_outputs(const Field& field, const CaseRequest& request) {
-  const fs::path result =
-      output_file(field.find("output"), request, request.file.stem().concat(".result.h5"));
-  return {result, output_file(field.find("report"), request, report_beside(result))};
+OutputFiles placed_outputs(const OutputFiles& named, const CaseRequest& request) {
+  const fs::path result = placed_file(
+      named.result.empty() ? request.file.stem().concat(".result.h5") : named.result, request);
+  return {result,
+          placed_file(named.report.empty() ? report_beside(result) : named.report, request)};
 }
 
 }  // namespace
 
 Case read_case(const CaseRequest& request) {
   Value document = read_document(request.file);
-  for (const std::string& assignment : request.overrides) apply_override(document, assignment);
-  const Field field(document, "");
-  Words keys = operation_keys();
-  keys.insert(keys.end(), {"steps", "precision", "backend", "cuda", "partition", "reorder",
-                           "validate", "output", "report"});
-  keys.insert(keys.end(), {"checkpoint", "restart", "stop_after", "ucx"});
-  field.allow_keys(keys);
-  Case settings{read_engine_keys(field)};
-  settings.steps =
-      read_steps(document, [&](const Field& step) { return read_step(step, settings.precision); });
-  settings.has_steps = field.find("steps").has_value();
-  if (const auto f = field.find("ucx")) settings.ucx = read_ucx(*f);
-  settings.outputs = read_outputs(field, request);
-  settings.checkpoint = read_checkpoint_keys(field, request);
+  for (const std::string& assignment : request.overrides) {
+    keys::apply_override(document, assignment, keys::case_shape());
+  }
+  Case settings = keys::read_case_keys(document);
+  settings.outputs = placed_outputs(settings.outputs, request);
+  if (auto& checkpoint = settings.checkpoint) {
+    checkpoint->directory = placed_checkpoints(checkpoint->directory, request);
+  }
   return settings;
 }
 
 OutputFiles intended_outputs(const CaseRequest& request) {
   Value document{.kind = Value::Kind::map};
-  OutputFiles outputs = read_outputs(Field(document, ""), request);
+  OutputFiles named;
   const auto attempt = [&](const std::function<void()>& change) {
     try {
       change();
-      outputs = read_outputs(Field(document, ""), request);
+      named = keys::read_output_keys(document);
     } catch (const Error&) {
       return;  // read_case has already reported the first of these
     }
   };
   attempt([&] { document = read_document(request.file); });
   for (const std::string& assignment : request.overrides) {
-    attempt([&] { apply_override(document, assignment); });
+    attempt([&] { keys::apply_override(document, assignment, keys::case_shape()); });
   }
-  return outputs;
+  return placed_outputs(named, request);
 }
+
+std::string resolved_case(const Case& settings) {
+  return to_yaml(keys::resolved_document(settings));
+}
+
+std::string resolved_step(const Step& step) { return to_yaml(keys::resolved_entry(step)); }
 
 std::vector<InputFile> input_files(const Step& step) {
   std::vector<InputFile> files;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-// What editors and shells may know about cases. The choices come from the parser's own tables.
+// What editors and shells may know about cases. It all comes from the table of options.
 namespace echelon {
 
 // A JSON Schema, draft 7. It has every key and kind of value, but no rule between keys.

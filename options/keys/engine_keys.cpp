@@ -2,53 +2,55 @@
 
 #include "engine/settings/names.hpp"
 
-namespace echelon {
+namespace echelon::keys {
 namespace {
 
-CudaOptions read_cuda(const Field& field) {
+OptionTable cuda_keys(CudaOptions& cuda) {
   constexpr std::int64_t seconds_in_a_week = 604'800;
-  field.allow_keys({"kernels", "collectives", "graphs", "timeout"});
-  CudaOptions cuda;
-  if (const auto f = field.find("kernels")) cuda.kernels = f->choice(cuda_kernel_names);
-  if (const auto f = field.find("collectives")) cuda.collectives = f->choice(collectives_names);
-  if (const auto f = field.find("graphs")) cuda.graphs = f->flag();
-  if (const auto f = field.find("timeout")) cuda.timeout = f->integer(1, seconds_in_a_week);
-  return cuda;
+  return {
+      Option("kernels", cuda.kernels, choice(cuda_kernel_names), "Echelon's own, or cuSPARSE's"),
+      Option("collectives", cuda.collectives, choice(collectives_names),
+             "How the cards communicate"),
+      Option("graphs", cuda.graphs, flag(), "Replay iterations as CUDA graphs"),
+      Option("timeout", cuda.timeout, integer(1, seconds_in_a_week),
+             "Seconds to wait for work that needs other ranks"),
+  };
 }
 
-ValidationOptions read_validation(const Field& field) {
-  if (!field.is_map()) return {.enabled = field.flag()};
-  field.allow_keys({"direct", "tolerance"});
-  ValidationOptions validation;
-  if (const auto f = field.find("direct")) validation.direct = f->choice(flag_or_auto_names);
-  if (const auto f = field.find("tolerance")) validation.tolerance = f->non_negative();
-  return validation;
+OptionTable validation_keys(ValidationOptions& validation) {
+  return {
+      Option("direct", validation.direct, choice(flag_or_auto_names),
+             "Compare with a direct solution"),
+      Option("tolerance", validation.tolerance, non_negative(),
+             "On the backward error, in place of the default tests"),
+  };
+}
+
+Binding validation_value(ValidationOptions& validation) {
+  return {[&validation](const Field& field) {
+            validation.enabled = field.is_map() || field.flag();
+            if (field.is_map()) validation_keys(validation).read(field);
+          },
+          [&validation] {
+            return validation.enabled ? validation_keys(validation).write() : scalar_value(false);
+          },
+          [&validation] {
+            return either({flag().shape, validation_keys(validation).shape()});
+          }};
 }
 
 }  // namespace
 
-TriangleOptions read_triangle(const Field& step) {
-  TriangleOptions triangle;
-  if (const auto f = step.find("triangle")) triangle.side = f->choice(triangle_names);
-  if (const auto f = step.find("unit_diagonal")) triangle.unit_diagonal = f->flag();
-  if (const auto f = step.find("extract")) {
-    triangle.extract = f->flag();
-    if (triangle.extract && !triangle.side) {
-      throw f->error("needs to know which triangle\n  add `triangle: lower` or `triangle: upper`");
-    }
-  }
-  return triangle;
+OptionTable engine_keys(EngineOptions& engine) {
+  return {
+      Option("precision", engine.precision, choice(precision_names), "Of the arithmetic"),
+      Option("backend", engine.backend.backend, choice(backend_names), "CPUs or GPUs"),
+      Option("cuda", section([&engine] { return cuda_keys(engine.backend.cuda); }),
+             "The settings of the GPU back end"),
+      Option("partition", engine.partition, choice(partition_names), "How ranks share the rows"),
+      Option("reorder", engine.reorder, choice(reorder_names), "How rows are renumbered"),
+      Option("validate", validation_value(engine.validation), "Check the result"),
+  };
 }
 
-EngineOptions read_engine_keys(const Field& field) {
-  EngineOptions settings;
-  if (const auto f = field.find("precision")) settings.precision = f->choice(precision_names);
-  if (const auto f = field.find("backend")) settings.backend.backend = f->choice(backend_names);
-  if (const auto f = field.find("cuda")) settings.backend.cuda = read_cuda(*f);
-  if (const auto f = field.find("partition")) settings.partition = f->choice(partition_names);
-  if (const auto f = field.find("reorder")) settings.reorder = f->choice(reorder_names);
-  if (const auto f = field.find("validate")) settings.validation = read_validation(*f);
-  return settings;
-}
-
-}  // namespace echelon
+}  // namespace echelon::keys

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "engine/settings/computation.hpp"
-#include "options/yaml/fields.hpp"
+#include "options/table/option_table.hpp"
 
-namespace echelon {
+namespace echelon::keys {
 
-TriangleOptions read_triangle(const Field& step);
-EngineOptions read_engine_keys(const Field& field);
+// What holds for all the steps of a case, and for a library's solver.
+OptionTable engine_keys(EngineOptions& engine);
 
-}  // namespace echelon
+}  // namespace echelon::keys

@@ -1,15 +1,29 @@
 #pragma once
 
 #include "options/settings/case.hpp"
-#include "options/yaml/fields.hpp"
+#include "options/table/forms.hpp"
 
-// The forms in which a case names its matrix and its vectors.
-namespace echelon {
+// The forms in which a case names its matrices and its vectors.
+namespace echelon::keys {
 
-MatrixSource read_matrix_source(const Field& field);
+Form<MatrixSource> matrix_form();
 // `other_words` are those that the key takes besides, for a message.
-VectorSource read_vector_source(const Field& field, const Words& other_words = {});
-// Vectors from the matrix's own file have its `scalar`, unless they state theirs.
-void share_scalar(const MatrixSource& matrix, VectorSource& vectors);
+Form<VectorSource> vectors_form(Words other_words = {});
+// Only a file, or numbers in the case.
+Form<VectorSource> stored_vectors_form();
 
-}  // namespace echelon
+// What comes from the matrix's own file has its `scalar`, unless it states one.
+template <class Source>
+void share_scalar(const MatrixSource& matrix, Source& source) {
+  const auto* from = std::get_if<FileObject>(&matrix);
+  auto* to = std::get_if<FileObject>(&source);
+  if (from == nullptr || to == nullptr || to->scalar) return;
+  if (from->file.lexically_normal() == to->file.lexically_normal()) to->scalar = from->scalar;
+}
+
+template <class Source>
+void share_scalar(const MatrixSource& matrix, std::optional<Source>& source) {
+  if (source) share_scalar(matrix, *source);
+}
+
+}  // namespace echelon::keys

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "options/settings/case.hpp"
-#include "options/yaml/fields.hpp"
+#include "options/table/option_table.hpp"
 
-// The keys that make up a step, and the list `steps`.
-namespace echelon {
+namespace echelon::keys {
 
-// The keys of an operation, which may stand in a step or at the top level.
-const Words& operation_keys();
+// The list `steps`, whose entries inherit from the top level. The precision must have been read.
+OptionTable steps_key(Case& settings);
 
-// Refuses a key that the operation would ignore.
-void refuse_keys_of_other_operations(const Field& step, Operation operation);
+// One entry of that list.
+Value resolved_entry(Step step);
 
-// The document's `steps`, or else its one operation. `read_step` gets each with what it inherits.
-std::vector<Step> read_steps(const Value& document,
-                             const std::function<Step(const Field&)>& read_step);
+// Refuses `previous` in the step that `map` describes, which is a case's first.
+void refuse_previous(const Field& map, const Step& step);
 
-}  // namespace echelon
+}  // namespace echelon::keys

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/user_text.hpp"
+#include "options/table/option_table.hpp"
 
-namespace echelon {
+namespace echelon::keys {
 namespace {
 
 std::string read_ucx_names(const Field& field) {
@@ -31,15 +32,34 @@ std::string read_ucx_size(const Field& field) {
   return size;
 }
 
-}  // namespace
-
-UcxOptions read_ucx(const Field& field) {
-  field.allow_keys({"tls", "net_devices", "rndv_threshold"});
-  UcxOptions ucx;
-  if (const auto f = field.find("tls")) ucx.tls = read_ucx_names(*f);
-  if (const auto f = field.find("net_devices")) ucx.net_devices = read_ucx_names(*f);
-  if (const auto f = field.find("rndv_threshold")) ucx.rndv_threshold = read_ucx_size(*f);
-  return ucx;
+Form<std::string> ucx_form(const UcxKey& key) {
+  const Shape name{.kind = Shape::Kind::text};
+  if (key.is_size)
+    return {read_ucx_size, scalar_value<std::string>, either({integer(0).shape, name})};
+  return {read_ucx_names, scalar_value<std::string>, either({name, list_shape(name)})};
 }
 
-}  // namespace echelon
+OptionTable transport_settings(UcxOptions& ucx) {
+  OptionTable table{};
+  for (const UcxKey& key : ucx_keys) {
+    std::string& value = ucx.*key.value;
+    table =
+        table + OptionTable{Option(key.name, value, ucx_form(key), key.help).stated_if([&value] {
+          return !value.empty();
+        })};
+  }
+  return table;
+}
+
+}  // namespace
+
+OptionTable transport_key(UcxOptions& ucx) {
+  return {
+      Option("ucx", section([&ucx] { return transport_settings(ucx); }),
+             "UCX's settings, unless the environment has them")
+          .case_only(
+              "the library leaves the environment alone: set UCX's variables before MPI starts"),
+  };
+}
+
+}  // namespace echelon::keys

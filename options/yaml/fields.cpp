@@ -95,7 +95,7 @@ void Field::allow_keys(const Words& known) const {
 std::optional<Field> Field::find(std::string_view key) const {
   const Value* member = value_->find(key);
   if (member == nullptr) return std::nullopt;
-  return Field(*member, name_of(key));
+  return Field(*member, name_of(key), caller_);
 }
 
 Field Field::require(std::string_view key, std::string_view advice) const {
@@ -108,7 +108,7 @@ std::vector<Field> Field::items() const {
   std::vector<Field> fields;
   fields.reserve(value_->items.size());
   for (const Value& item : value_->items) {
-    fields.emplace_back(item, fmt::format("{}[{}]", name_, fields.size()));
+    fields.emplace_back(item, fmt::format("{}[{}]", name_, fields.size()), caller_);
   }
   return fields;
 }

@@ -18,12 +18,18 @@ namespace echelon {
 
 using Words = std::vector<std::string_view>;
 
+// Whose options they are.
+enum class Caller { case_file, library };
+
 // A value of a case under its full name, such as solver.rtol. Each accessor refuses, with the
 // place, a value that is not of its kind.
 class Field {
  public:
-  Field(const Value& value, std::string name) : value_(&value), name_(std::move(name)) {}
+  Field(const Value& value, std::string name, Caller caller = Caller::case_file)
+      : value_(&value), name_(std::move(name)), caller_(caller) {}
 
+  const Value& value() const { return *value_; }
+  bool in_library() const { return caller_ == Caller::library; }
   bool is_scalar() const { return value_->kind == Value::Kind::scalar; }
   bool is_list() const { return value_->kind == Value::Kind::list; }
   bool is_map() const { return value_->kind == Value::Kind::map; }
@@ -68,6 +74,7 @@ class Field {
 
   const Value* value_;
   std::string name_;  // empty for the whole case
+  Caller caller_;
 };
 
 // "a, b or c".

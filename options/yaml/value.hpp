@@ -39,11 +39,4 @@ Value parse_yaml(std::string text, const Origin& origin);
 
 std::string to_yaml(const Value& value);
 
-// The keys of `changes` replace those of `base`, maps are merged, and `null` removes a key. A key's
-// short form, as in `preconditioner: amg`, counts as its `type`, and another type starts afresh.
-void merge_into(Value& base, Value changes);
-
-// Applies KEY=VALUE, where KEY may have dots and VALUE is YAML. The value `null` removes the key.
-void apply_override(Value& document, const std::string& assignment);
-
 }  // namespace echelon

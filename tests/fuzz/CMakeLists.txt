@@ -18,7 +18,7 @@ set(parsers
   io/formats/hdf5/binsparse_descriptor io/formats/text/amgx io/formats/text/fortran_cards
   io/formats/text/harwell_boeing io/formats/text/hypre io/formats/text/matrix_market_parser
   io/formats/text/text_cells io/formats/text/text_columns io/formats/text/text_table
-  options/yaml/numbers options/yaml/value options/yaml/yaml)
+  options/table/edits options/table/shape options/yaml/numbers options/yaml/value options/yaml/yaml)
 list(TRANSFORM parsers REPLACE ".+" "../../\\0.cpp")
 add_executable(fuzz_parsers main.cpp dump_samples.cpp samples.cpp targets.cpp ${parsers})
 target_compile_features(fuzz_parsers PRIVATE cxx_std_20)

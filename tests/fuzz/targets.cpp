@@ -7,8 +7,8 @@
 #include "io/formats/text/hypre.hpp"
 #include "io/formats/text/matrix_market_parser.hpp"
 #include "io/formats/text/parsers.hpp"
+#include "options/table/edits.hpp"
 #include "options/yaml/numbers.hpp"
-#include "options/yaml/value.hpp"
 
 namespace echelon::testing {
 namespace {
@@ -56,13 +56,24 @@ std::string outline(const Value& value) {
   return text + ")";
 }
 
+// A little of a case's shape, with a short form and a list. The whole one would link the solvers.
+keys::Shape small_case() {
+  constexpr auto map = keys::Shape::Kind::map;
+  const keys::Shape matrix{.kind = map,
+                           .parts = {{.key = "file", .is_short_form = true}, {.key = "path"}},
+                           .key = "matrix"};
+  keys::Shape steps = keys::list_shape(keys::named_shape("step", small_case));
+  steps.key = "steps";
+  return {.kind = map, .parts = {matrix, steps}};
+}
+
 // A last line that starts with `--set ` is applied as that option.
 std::string yaml(std::string_view bytes) {
   constexpr std::string_view option = "\n--set ";
   const std::size_t split = bytes.rfind(option);
   Value document = parse_yaml(std::string(bytes.substr(0, split)), {"case.yaml"});
   if (split != bytes.npos && document.kind == Value::Kind::map) {
-    apply_override(document, std::string(bytes.substr(split + option.size())));
+    keys::apply_override(document, std::string(bytes.substr(split + option.size())), small_case());
   }
   to_yaml(document);
   return outline(document);

@@ -190,6 +190,29 @@ TEST_F(CaseFile, OverridesReplaceAddAndRemove) {
   EXPECT_THAT(input_files(settings), ElementsAre(folder / "a.h5", "b=1.h5"));
 }
 
+TEST_F(CaseFile, AShortFormStaysUnlessTheNewKeyIsOfAnotherForm) {
+  const Step step =
+      read(solve + "nullspace: n.h5\ninitial_guess: x.h5\nsolver: {preconditioner: amg}",
+           {"nullspace.path=/n", "initial_guess.random=4", "solver.preconditioner.sweeps=1"})
+          .steps[0];
+  EXPECT_EQ(std::get<FileObject>(step.null_vectors.value_or(Table{})).file, folder / "n.h5");
+  EXPECT_EQ(std::get<RandomVectors>(step.initial_guess.value_or(Table{})).seed, 4);
+  EXPECT_EQ(step.solver.preconditioner.kind, PreconditionerKind::amg);
+}
+
+TEST_F(CaseFile, APreconditionerMayHaveAMatrixOfItsOwn) {
+  const Case settings = read(solve + "solver: {preconditioner: {type: jacobi, matrix: p.h5}}",
+                             {"solver.preconditioner.matrix.path=/P"});
+  EXPECT_THAT(input_files(settings), ElementsAre(folder / "a.h5", folder / "p.h5"));
+  EXPECT_TRUE(input_files(settings.steps[0]).back().is_matrix);
+  const Step again = read(resolved_case(settings)).steps[0];
+  EXPECT_EQ(std::get<FileObject>(again.preconditioner_matrix.value_or(Table{})).path, "/P");
+  EXPECT_THAT(resolved_case(read(solve, {"solver.preconditioner.type=jacobi"})),
+              HasSubstr("preconditioner: jacobi,"));
+  EXPECT_THAT(refusal(solve + "solver: {preconditioner: {type: none, matrix: p.h5}}"),
+              HasSubstr("it has no options"));
+}
+
 TEST_F(CaseFile, AnOverrideLeavesOtherUsesOfAnAnchorAlone) {
   const Step step = read("matrix: a.h5\noperation: solve\nrhs: &r {random: 1}\ninitial_guess: *r",
                          {"rhs.random=2"})
