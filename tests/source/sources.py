@@ -1,7 +1,8 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ("base", "comm", "solvers", "engine", "options", "io", "app")
+# Each uses only those before it. api/ comes before io/, so that the library links no HDF5.
+LAYERS = ("base", "comm", "solvers", "engine", "options", "api", "io", "app")
 
 
 def sources(*folders):

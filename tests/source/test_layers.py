@@ -1,6 +1,8 @@
 """Who may include what. docs/architecture.md gives the reasons."""
 
 import re
+from graphlib import CycleError, TopologicalSorter
+from posixpath import dirname
 
 import pytest
 from sources import LAYERS, sources
@@ -50,6 +52,8 @@ def allowed(file, header):
         return True
     if source[0] == target[0] == "solvers" and len(source) > 2:
         return target[1] in {source[1], *WITHIN_SOLVERS[source[1]]}
+    if target[0] == "api":
+        return source[0] == "api"
     return LAYERS.index(target[0]) <= LAYERS.index(source[0])
 
 
@@ -63,6 +67,37 @@ def test_includes_run_one_way():
     includes = [(file, header) for file, headers in INCLUDES.items() for header in headers]
     assert ("comm/communicator.hpp", "base/error.hpp") in includes
     assert [include for include in includes if not allowed(*include)] == []
+
+
+def folder_cycle(includes):
+    """Folders that include each other in a ring, if any do. A subfolder is a folder of its own."""
+    graph = TopologicalSorter()
+    for file, headers in includes.items():
+        folders = {dirname(header) for header in headers if header in includes}
+        graph.add(dirname(file), *sorted(folders - {dirname(file)}))
+    try:
+        graph.prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return None
+
+
+def test_no_folders_include_each_other():
+    assert folder_cycle(INCLUDES) is None
+
+
+@pytest.mark.parametrize(
+    "file, header",
+    [
+        ("io/formats/bytes/archive.cpp", "io/formats/text/amgx.hpp"),  # a neighbour
+        ("io/files/whole_file.cpp", "io/result_file.hpp"),  # the folder above
+        ("options/yaml/value.cpp", "options/library_options.hpp"),
+    ],
+)
+def test_a_cycle_of_folders_is_seen(file, header):
+    layer = {name: INCLUDES[name] for name in INCLUDES if name.startswith(("io/", "options/"))}
+    assert folder_cycle(layer) is None
+    assert dirname(file) in folder_cycle({**layer, file: [*layer[file], header]})
 
 
 def reached_from(folder):
@@ -85,6 +120,11 @@ def test_sparse_knows_no_back_end_even_through_other_headers():
         ("solvers/solver.cpp", "io/matrix_reader.hpp"),
         ("io/formats/hdf5/survey.cpp", "app/about/version.hpp"),
         ("io/formats/hdf5/survey.cpp", "../app/version.hpp"),
+        ("engine/validation/direct.cpp", "options/yaml/value.hpp"),
+        ("options/library_options.cpp", "io/case/case_file.hpp"),
+        ("api/echelon.cpp", "io/matrix_file.hpp"),
+        ("io/matrix_reader.cpp", "api/handle.hpp"),
+        ("io/case/case_file.cpp", "yaml-cpp/yaml.h"),
         ("io/checkpoint/writer.cpp", "solvers/krylov/driver.hpp"),
         ("solvers/sparse/transpose.cpp", "solvers/backend/device.hpp"),
         ("solvers/krylov/cg.cpp", "solvers/cpu/cpu_device.hpp"),
