@@ -12,20 +12,10 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C CXX)
 
-set(HDF5_PREFER_PARALLEL ON)
-find_package(HDF5 REQUIRED COMPONENTS C)
-if(NOT HDF5_IS_PARALLEL)
-  message(FATAL_ERROR "Echelon needs the parallel HDF5 (apt: libhdf5-openmpi-dev, "
-                      "dnf: hdf5-openmpi-devel, pacman: hdf5-openmpi), or set HDF5_ROOT.")
-endif()
-
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(LibArchive REQUIRED)
 find_package(fmt REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
@@ -37,12 +27,6 @@ find_library(AMD_LIBRARY amd REQUIRED)
 add_library(SuiteSparse::AMD UNKNOWN IMPORTED)
 set_target_properties(SuiteSparse::AMD PROPERTIES IMPORTED_LOCATION ${AMD_LIBRARY}
                       INTERFACE_INCLUDE_DIRECTORIES ${AMD_INCLUDE_DIR})
-
-find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf REQUIRED)
-find_library(LZF_LIBRARY lzf REQUIRED)
-add_library(LZF::LZF UNKNOWN IMPORTED)
-set_target_properties(LZF::LZF PROPERTIES IMPORTED_LOCATION ${LZF_LIBRARY}
-                      INTERFACE_INCLUDE_DIRECTORIES ${LZF_INCLUDE_DIR})
 
 # Later versions take fmt::format out of core.h, which earlier ones compile much faster.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
@@ -75,3 +59,25 @@ if(ECHELON_PTSCOTCH)
     message(FATAL_ERROR "PT-Scotch 7 was not found (apt: libptscotch-dev): set CMAKE_PREFIX_PATH.")
   endif()
 endif()
+
+# The rest is for the program and its files.
+if(ECHELON_LIBRARY_ONLY)
+  return()
+endif()
+
+set(HDF5_PREFER_PARALLEL ON)
+find_package(HDF5 REQUIRED COMPONENTS C)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "Echelon needs the parallel HDF5 (apt: libhdf5-openmpi-dev, "
+                      "dnf: hdf5-openmpi-devel, pacman: hdf5-openmpi), or set HDF5_ROOT.")
+endif()
+
+find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(CLI11 REQUIRED)
+
+find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf REQUIRED)
+find_library(LZF_LIBRARY lzf REQUIRED)
+add_library(LZF::LZF UNKNOWN IMPORTED)
+set_target_properties(LZF::LZF PROPERTIES IMPORTED_LOCATION ${LZF_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${LZF_INCLUDE_DIR})

@@ -63,4 +63,6 @@ add_subdirectory(end_to_end)
 
 add_subdirectory(petsc)
 
+add_subdirectory(python)
+
 add_subdirectory(source)

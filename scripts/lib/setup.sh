@@ -51,11 +51,15 @@ install_packages() {
 
 # The Python modules of the tests that Debian lacks. Tests that need one skip without it.
 install_test_modules() {
-  local folder=$build_dir/test-modules
-  if [[ -n ${ECHELON_NO_INSTALL:-} || -d $folder ]]; then return; fi
-  /usr/bin/python3 -m pip install --quiet --no-deps --root-user-action=ignore --target "$folder" \
-    --requirement "$root/scripts/lib/test-requirements.txt" ||
+  local folder=$build_dir/test-modules list=$root/scripts/lib/test-requirements.txt
+  if [[ -n ${ECHELON_NO_INSTALL:-} ]] || cmp -s "$list" "$folder/installed.txt"; then return; fi
+  rm -rf "$folder"
+  if /usr/bin/python3 -m pip install --quiet --no-deps --root-user-action=ignore \
+    --target "$folder" --requirement "$list"; then
+    cp "$list" "$folder/installed.txt"
+  else
     echo "note: the modules of scripts/lib/test-requirements.txt could not be installed" >&2
+  fi
 }
 
 # turn_off_service NAME [sudo]: Debian starts a daemon as it installs it, and at every boot. The
