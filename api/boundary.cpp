@@ -92,8 +92,8 @@ void begin_call(SolverHandle& handle, Call call) {
 }
 
 // The closing barrier lets a rank that has finished hear of one that has failed.
-int collective(echelon_solver* given, Call call,
-               const std::function<void(SolverHandle&)>& work) noexcept {
+int run_collective(echelon_solver* given, Call call,
+                   const std::function<void(SolverHandle&)>& work) noexcept {
   return guarded([&] {
     echelon_solver& solver = idle(given);
     if (solver.comm().native() != MPI_COMM_NULL) require_running_mpi();
@@ -115,8 +115,14 @@ int collective(echelon_solver* given, Call call,
   });
 }
 
-int create(const std::function<std::unique_ptr<Communicator>()>& communicator, const char* options,
-           echelon_solver** made) noexcept {
+// By reference, since a copy could run out of memory where nothing catches it.
+template <class Work>
+int collective(echelon_solver* given, Call call, const Work& work) noexcept {
+  return run_collective(given, call, std::ref(work));
+}
+
+template <class Connect>
+int create(const Connect& communicator, const char* options, echelon_solver** made) noexcept {
   if (made != nullptr) *made = nullptr;
   return guarded([&] {
     auto solver = std::make_unique<echelon_solver>(communicator());
