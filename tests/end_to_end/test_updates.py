@@ -80,7 +80,7 @@ def test_a_chain_of_updates_resumes_with_the_same_bits(echelon, tmp_path):
     expected = each(whole, "result_hash")
     iterations = each(whole, "iterations")
     case["checkpoint"] = {"directory": "saved"}
-    echelon.run({**case, "stop_after": sum(iterations[:2]) + 3}, ranks=2).fails(75)
+    assert echelon.run({**case, "stop_after": sum(iterations[:2]) + 3}, ranks=2).code == 75
     resumed = echelon.run(case, ranks=3).ok()
     assert each(resumed, "skipped") == [True, True, None, None]
     assert each(resumed, "resumed_from")[2] == 3
