@@ -53,11 +53,11 @@ struct Check {
   template <class W = double>
   Validation operator()(const std::vector<std::vector<W>>& matrix, const std::vector<W>& input,
                         const std::vector<W>& result) const {
-    return validate(world(), {step, precision, options}, matrix_of(matrix),
+    return validate(world(), {computation, precision, options}, matrix_of(matrix),
                     vectors_of(input, columns), vectors_of(result, columns));
   }
 
-  Step step;
+  Computation computation;
   Precision precision = Precision::binary64;
   ValidationOptions options;
   int columns = 1;
@@ -164,12 +164,12 @@ TEST(Validation, TheStoppingRuleHasNoSlackBeyondRounding) {
 TEST(Validation, AppliesTheTriangleOptionsItself) {
   Check check{{.operation = Operation::trisolve, .triangle = {Triangle::lower}}};
   EXPECT_FALSE(check(tridiagonal(), {4, 7, 10}, {1, 2, 3}).passed);
-  check.step.triangle.extract = true;
+  check.computation.triangle.extract = true;
   EXPECT_TRUE(check(tridiagonal(), {4, 7, 10}, {1, 2, 3}).passed);
-  check.step.transpose = Transpose::yes;
+  check.computation.transpose = Transpose::yes;
   EXPECT_FALSE(check(tridiagonal(), {4, 7, 10}, {1, 2, 3}).passed);
   EXPECT_TRUE(check(tridiagonal(), {2, 5, 12}, {1, 2, 3}).passed);
-  check.step.triangle.unit_diagonal = true;
+  check.computation.triangle.unit_diagonal = true;
   EXPECT_FALSE(check(tridiagonal(), {2, 5, 12}, {1, 2, 3}).passed);
   EXPECT_EQ(direct_difference(check(tridiagonal(), {-1, -1, 3}, {1, 2, 3})), 0);
 }
