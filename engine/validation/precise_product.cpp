@@ -29,29 +29,41 @@ struct Chunk {
     rows = end - first;
     width = local_columns(matrix);
     pointers.assign(rows + 1, 0);
-    columns.resize(room());
-    values.resize(room());
+    if constexpr (!is_complex<W>) {
+      if (!computation.triangle.extract && !computation.triangle.unit_diagonal) {
+        for (LocalIndex i = 1; i <= rows; ++i) pointers[i] = starts[first + i] - starts[first];
+        columns = matrix.local.columns.data() + starts[first];
+        values = matrix.local.values.data() + starts[first];
+        return rows > 0;
+      }
+    }
+    copied_columns.resize(room());
+    copied_values.resize(room());
     LocalIndex count = 0;
     for (LocalIndex i = 0; i < rows; ++i) {
       for_each_entry(matrix, computation, first + i, [&](LocalIndex column, W value) {
-        columns[count] = column;
-        values[count++] = to_eigen(value);
+        copied_columns[count] = column;
+        copied_values[count++] = to_eigen(value);
       });
       pointers[i + 1] = count;
     }
+    columns = copied_columns.data();
+    values = copied_values.data();
     return rows > 0;
   }
 
   Eigen::Map<const Eigen::SparseMatrix<EigenScalar<W>, Eigen::RowMajor, LocalIndex>> view() const {
-    return {rows, width, pointers.back(), pointers.data(), columns.data(), values.data()};
+    return {rows, width, pointers.back(), pointers.data(), columns, values};
   }
 
   LocalIndex first = 0;
   LocalIndex rows = 0;
   LocalIndex width = 0;
   std::vector<LocalIndex> pointers;
-  HostArray<LocalIndex> columns;
-  HostArray<EigenScalar<W>> values;
+  const LocalIndex* columns = nullptr;  // the matrix's own, where they serve as they are
+  const EigenScalar<W>* values = nullptr;
+  HostArray<LocalIndex> copied_columns;
+  HostArray<EigenScalar<W>> copied_values;
 };
 
 void add_term(RowSizes& sizes, double entry, double operand) {
@@ -59,6 +71,29 @@ void add_term(RowSizes& sizes, double entry, double operand) {
   sizes.largest = std::max(sizes.largest, entry);
   sizes.entries += entry;
   ++sizes.length;
+}
+
+// Sums in double precision are good enough for a bound, unless they near the ends of its range.
+template <class W>
+RowSizes sizes_of_row(const Chunk<W>& chunk, LocalIndex row, const EigenScalar<W>* x) {
+  const LocalIndex begin = chunk.pointers[row];
+  const LocalIndex end = chunk.pointers[row + 1];
+  double terms = 0;
+  double entries = 0;
+  double largest = 0;
+  for (LocalIndex k = begin; k < end; ++k) {
+    const double entry = size_of(chunk.values[k]);
+    terms += entry * size_of(x[chunk.columns[k]]);
+    entries += entry;
+    largest = std::max(largest, entry);
+  }
+  if (terms > 1e-280 && std::isfinite(terms + entries))
+    return {terms, entries, largest, end - begin};
+  RowSizes sizes;
+  for (LocalIndex k = begin; k < end; ++k) {
+    add_term(sizes, size_of(chunk.values[k]), size_of(x[chunk.columns[k]]));
+  }
+  return sizes;
 }
 
 // The entries of x in the ghost columns, in their order.
@@ -85,26 +120,25 @@ void multiply_by_rows(const Communicator& comm, const Computation& computation,
                       const HostMatrix<W>& matrix, std::span<const W> x,
                       const std::function<void(const ProductPiece<W>&)>& take) {
   const std::vector<W> ghosts = ask_for_ghosts(comm, matrix, x);
-  HostArray<Precise<W>> precise_x(local_columns(matrix));
-  HostArray<double> x_size(precise_x.size());
-  for (std::size_t j = 0; j < precise_x.size(); ++j) {
-    const W value = j < x.size() ? x[j] : ghosts[j - x.size()];
-    precise_x[j] = to_eigen<long double>(value);
-    x_size[j] = size_of(value);
+  HostArray<EigenScalar<W>> whole_x(local_columns(matrix));
+  for (std::size_t j = 0; j < whole_x.size(); ++j) {
+    whole_x[j] = to_eigen(j < x.size() ? x[j] : ghosts[j - x.size()]);
   }
-  const Eigen::Map<const PreciseVector<W>> operand(precise_x.data(), std::ssize(precise_x));
+  const Eigen::Map<const Eigen::VectorX<EigenScalar<W>>> operand(whole_x.data(),
+                                                                 std::ssize(whole_x));
 
   PreciseVector<W> product;
   std::vector<RowSizes> sizes;
   for (Chunk<W> chunk; chunk.advance(matrix, computation);) {
-    product.noalias() = chunk.view().template cast<Precise<W>>() * operand;
+    const auto rows = chunk.view();
+    product.resize(chunk.rows);
     sizes.resize(chunk.rows);
+    // By rows, since Eigen's product of a matrix would first copy all of x to long double. Its dot
+    // product conjugates the left side.
     for (LocalIndex i = 0; i < chunk.rows; ++i) {
-      RowSizes row;
-      for (LocalIndex k = chunk.pointers[i]; k < chunk.pointers[i + 1]; ++k) {
-        add_term(row, size_of(chunk.values[k]), x_size[chunk.columns[k]]);
-      }
-      sizes[i] = row;
+      product[i] = rows.row(i).conjugate().template cast<Precise<W>>().dot(
+          operand.template cast<Precise<W>>());
+      sizes[i] = sizes_of_row(chunk, i, whole_x.data());
     }
     take({chunk.first, {product.data(), sizes.size()}, sizes});
   }

@@ -21,7 +21,6 @@ class ScaledNorm {
       sum_ += (size * inverse_) * (size * inverse_);
     }
   }
-  long double largest() const { return scale_; }
   long double value() const { return scale_ * std::sqrt(sum_); }
 
  private:
@@ -30,15 +29,97 @@ class ScaledNorm {
   long double sum_ = 0;
 };
 
+class PlainNorm {
+ public:
+  void add(double size) { sum_ += size * size; }
+  long double value() const { return std::sqrt(sum_); }
+
+ private:
+  double sum_ = 0;
+};
+
+// The sizes of one row.
+template <class R>
+struct RowFigures {
+  R residual;
+  R target;  // |b_i|
+  R terms;
+  R entries;
+  R largest;
+};
+
+// Whether the row's figures, their ratios and the squares of those are all far within the range of
+// a double, in which they are several times faster to add up.
+bool is_moderate(const RowFigures<double>& row, const RowFigures<long double>& exact) {
+  const auto within = [](double size) { return size >= 1e-60 && size <= 1e60; };
+  return (within(row.residual) || exact.residual == 0) &&
+         (within(row.target) || exact.target == 0) && within(row.terms) && within(row.entries) &&
+         within(row.largest);
+}
+
+// Adds up rows in the type R.
+template <class R, class Norm>
+class RowTally {
+ public:
+  void add(const RowFigures<R>& row, R bound, LocalIndex index, bool weighs) {
+    finite_ = finite_ && std::isfinite(row.residual) && std::isfinite(bound);
+    residuals_.add(row.residual);
+    targets_.add(row.target);
+    bounds_.add(bound);
+    if (weighs && row.largest > 0) {
+      const R weight = 1 / row.largest;
+      weighted_[0].add(weight * row.residual);
+      weighted_[1].add(weight * row.target);
+      weighted_[2].add(weight * row.terms);
+      weighted_[3].add(weight * bound);
+    }
+    largest_ = std::max(largest_, row.residual);
+    b_largest_ = std::max(b_largest_, row.target);
+    matrix_norm_ = std::max(matrix_norm_, row.entries);
+    if (row.residual > worst_ratio_ * bound) {
+      worst_ratio_ = row.residual / bound;
+      worst_row_ = index;
+    }
+  }
+
+  ResidualSizes sizes(const Layout& layout) const {
+    return {.finite = finite_,
+            .largest = largest_,
+            .matrix_norm = matrix_norm_,
+            .b_largest = b_largest_,
+            .norm = residuals_.value(),
+            .b_norm = targets_.value(),
+            .rounding_norm = bounds_.value(),
+            .weighted_norm = weighted_[0].value(),
+            .weighted_b_norm = weighted_[1].value(),
+            .weighted_terms_norm = weighted_[2].value(),
+            .weighted_rounding_norm = weighted_[3].value(),
+            .worst_row = worst_ratio_ > 0 ? layout.to_global(worst_row_) : 0,
+            .worst_ratio = worst_ratio_};
+  }
+
+ private:
+  bool finite_ = true;
+  Norm residuals_;
+  Norm targets_;
+  Norm bounds_;
+  std::array<Norm, 4> weighted_;
+  R largest_ = 0;
+  R b_largest_ = 0;
+  R matrix_norm_ = 0;
+  R worst_ratio_ = 0;
+  LocalIndex worst_row_ = 0;
+};
+
 // Where numbers underflow, rounding errors are this large whatever their size.
 long double smallest_step(Precision precision) {
   return precision == Precision::binary32 ? std::numeric_limits<float>::denorm_min()
                                           : std::numeric_limits<double>::denorm_min();
 }
 
-ResidualSizes over_all_ranks(const Communicator& comm, const ResidualSizes& mine) {
+ResidualSizes joined(std::span<const ResidualSizes> parts) {
   ResidualSizes all;
-  for (const ResidualSizes& part : comm.all_gather(mine)) {
+  for (const ResidualSizes& part : parts) {
     all.finite = all.finite && part.finite;
     all.largest = std::max(all.largest, part.largest);
     all.matrix_norm = std::max(all.matrix_norm, part.matrix_norm);
@@ -77,57 +158,50 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
                                const HostMatrix<W>& as_read, const HostVectors<W>& x,
                                const HostVectors<W>& b, int column,
                                const HostVectors<W>* left_out) {
-  ResidualSizes mine;
+  bool x_finite = true;
+  double x_largest = 0;
   for (const W value : x.column(column)) {
-    mine.finite = mine.finite && is_finite(value);
-    mine.x_largest = std::max<long double>(mine.x_largest, size_of(value));
+    x_finite = x_finite && is_finite(value);
+    x_largest = std::max(x_largest, size_of(value));
   }
-  const long double computation = smallest_step(claim.precision);
-  // An unknown that underflows is off by one computation, which its row's diagonal multiplies.
+  const long double step = smallest_step(claim.precision);
+  // Beside the rounding of a moderate row, a double's underflow is nothing, and slow to compute.
+  const double moderate_step = claim.precision == Precision::binary32 ? step : 0;
+  // An unknown that underflows is off by one step, which its row's diagonal multiplies.
   const bool x_is_computed = claim.computation.operation != Operation::spmv;
-  ScaledNorm residuals;
-  ScaledNorm targets;
-  ScaledNorm bounds;
-  std::array<ScaledNorm, 4> weighted;
+  const auto bound_of = [&]<class R>(const RowFigures<R>& row, Offset length, R underflow) {
+    return rounding_factor(claim.precision, is_complex<W>, length) * (row.terms + row.target) +
+           underflow * (2 * static_cast<R>(length) + 4 + (x_is_computed ? row.entries : 0));
+  };
   const bool weighs = claim.computation.operation == Operation::solve;
+  RowTally<double, PlainNorm> moderate;
+  RowTally<long double, ScaledNorm> extreme;
+  Offset longest_row = 0;
+  const std::span<const W> targets = b.column(column);
   precise_product<W>(comm, claim.computation, as_read, x.column(column), [&](const auto& piece) {
     for (LocalIndex i = 0; i < std::ssize(piece.values); ++i) {
+      const LocalIndex index = piece.first + i;
       const RowSizes& row = piece.sizes[i];
-      const Precise<W> target = to_eigen<long double>(b.column(column)[piece.first + i]);
-      const W unmet = left_out != nullptr ? left_out->column(column)[piece.first + i] : W{};
-      const long double residual =
-          std::abs(target - to_eigen<long double>(unmet) - piece.values[i]);
-      const long double bound = rounding_factor(claim.precision, is_complex<W>, row.length) *
-                                    (row.terms + std::abs(target)) +
-                                computation * (2 * static_cast<long double>(row.length) + 4 +
-                                               (x_is_computed ? row.entries : 0));
-      mine.finite = mine.finite && std::isfinite(residual) && std::isfinite(bound);
-      residuals.add(residual);
-      targets.add(std::abs(target));
-      bounds.add(bound);
-      if (weighs && row.largest > 0) {
-        const long double weight = 1 / static_cast<long double>(row.largest);
-        const std::array sizes{residual, std::abs(target), row.terms, bound};
-        for (std::size_t k = 0; k < sizes.size(); ++k) weighted[k].add(weight * sizes[k]);
+      const Precise<W> target = to_eigen<long double>(targets[index]);
+      const W unmet = left_out != nullptr ? left_out->column(column)[index] : W{};
+      const RowFigures<long double> exact{
+          std::abs(target - to_eigen<long double>(unmet) - piece.values[i]), std::abs(target),
+          row.terms, row.entries, row.largest};
+      const RowFigures<double> rounded{
+          static_cast<double>(exact.residual), static_cast<double>(exact.target),
+          static_cast<double>(exact.terms), static_cast<double>(exact.entries), row.largest};
+      if (is_moderate(rounded, exact)) {
+        moderate.add(rounded, bound_of(rounded, row.length, moderate_step), index, weighs);
+      } else {
+        extreme.add(exact, bound_of(exact, row.length, step), index, weighs);
       }
-      mine.matrix_norm = std::max(mine.matrix_norm, row.entries);
-      mine.longest_row = std::max(mine.longest_row, row.length);
-      if (residual > mine.worst_ratio * bound) {
-        mine.worst_ratio = residual / bound;
-        mine.worst_row = b.layout.to_global(piece.first + i);
-      }
+      longest_row = std::max(longest_row, row.length);
     }
   });
-  mine.largest = residuals.largest();
-  mine.norm = residuals.value();
-  mine.b_largest = targets.largest();
-  mine.b_norm = targets.value();
-  mine.rounding_norm = bounds.value();
-  mine.weighted_norm = weighted[0].value();
-  mine.weighted_b_norm = weighted[1].value();
-  mine.weighted_terms_norm = weighted[2].value();
-  mine.weighted_rounding_norm = weighted[3].value();
-  return over_all_ranks(comm, mine);
+  const std::array parts{
+      moderate.sizes(b.layout), extreme.sizes(b.layout),
+      ResidualSizes{.finite = x_finite, .x_largest = x_largest, .longest_row = longest_row}};
+  return joined(comm.all_gather(joined(parts)));
 }
 
 #define INSTANTIATE(W)                                                                             \
