@@ -38,7 +38,10 @@ PetscErrorCode follow_operators(KSP ksp, Session*& session) {
       session == &sessions.plain ? MatGetNullSpace : MatGetTransposeNullSpace;
   PetscCall(get_null_space(system, &operators.null_space));
   PetscCall(find_near_null_space(system, other, operators.near_null_space));
-  return session->follow(sessions.options, operators);
+  const Tolerances tolerances{ksp->rtol, ksp->abstol, ksp->max_it,
+                              ksp->normtype == KSP_NORM_UNPRECONDITIONED};
+  PetscCall(session->configure(sessions.options, stopping_keys(tolerances, data_of(ksp).rhs_norm)));
+  return session->follow(operators);
 }
 
 PetscErrorCode set_up_ksp(KSP ksp) {
@@ -155,8 +158,8 @@ PetscErrorCode solve(KSP ksp) {
   KspData& data = data_of(ksp);
   Session* session = nullptr;
   PetscCall(PCSetFailedReason(ksp->pc, PC_NOERROR));
-  PetscCall(follow_operators(ksp, session));
   PetscCall(VecNorm(ksp->vec_rhs, NORM_2, &data.rhs_norm));
+  PetscCall(follow_operators(ksp, session));
   PetscCall(initial_residual_norm(ksp, ksp->rnorm0));
   PetscCall(monitor(ksp, 0, ksp->rnorm0));
   if (!session->ready()) return end_with_no_answer(ksp, KSP_DIVERGED_PC_FAILED, session->failure());
@@ -164,9 +167,6 @@ PetscErrorCode solve(KSP ksp) {
     return end_with_no_answer(ksp, KSP_DIVERGED_NANORINF, "the first residual is not finite");
   }
 
-  const Tolerances tolerances{ksp->rtol, ksp->abstol, ksp->max_it,
-                              ksp->normtype == KSP_NORM_UNPRECONDITIONED};
-  PetscCall(session->set_defaults(stopping_keys(tolerances, data.rhs_norm)));
   int status = ECHELON_OK;
   PetscCall(call_echelon(ksp, *session, status));
   if (status == ECHELON_OK || status == ECHELON_NOT_CONVERGED) {

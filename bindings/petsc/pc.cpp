@@ -25,7 +25,8 @@ PetscErrorCode follow_matrix(PC pc, bool transpose, Session*& session) {
   Operators operators{.matrix = pc->pmat};
   PetscCall(find_near_null_space(pc->mat, pc->pmat, operators.near_null_space));
   PetscCall(sessions.choose(operators, transpose, session));
-  PetscCall(session->follow(sessions.options, operators));
+  PetscCall(session->configure(sessions.options, ""));
+  PetscCall(session->follow(operators));
   pc->failedreason = session->ready() ? PC_NOERROR : PC_FACTOR_NUMERIC_ZEROPIVOT;
   PetscCheck(session->ready() || !pc->erroriffailure, PetscObjectComm(object(pc)),
              PETSC_ERR_MAT_LU_ZRPVT, "Echelon: %s", session->failure().c_str());

@@ -70,12 +70,13 @@ PetscErrorCode Session::open(const std::string& options) {
   return success;
 }
 
-PetscErrorCode Session::set_defaults(const std::string& keys) {
-  if (keys == defaults_) return success;
+PetscErrorCode Session::configure(const std::string& options, const std::string& defaults) {
+  if (options != options_) PetscCall(open(options));
+  if (defaults == defaults_) return success;
   defaults_.clear();
-  PetscCall(check(echelon_set_options(solver_, keys.c_str())));
-  PetscCall(check(echelon_set_options(solver_, options_.value_or("").c_str())));
-  defaults_ = keys;
+  PetscCall(check(echelon_set_options(solver_, defaults.c_str())));
+  PetscCall(check(echelon_set_options(solver_, options.c_str())));
+  defaults_ = defaults;
   return success;
 }
 
@@ -100,7 +101,7 @@ PetscErrorCode Session::follow_space(const char* key, MatNullSpace space, Mat ma
   return success;
 }
 
-PetscErrorCode Session::follow(const std::string& options, const Operators& operators) {
+PetscErrorCode Session::follow(const Operators& operators) {
   const char* const advice =
       role_ == Role::solver
           ? "With an assembled matrix for the preconditioner, use -pc_type echelon under one of "
@@ -113,7 +114,6 @@ PetscErrorCode Session::follow(const std::string& options, const Operators& oper
   PetscCall(version_of(operators.for_preconditioner, advice, other));
   const MatrixVersion& source = separate ? other : matrix;
 
-  if (options != options_) PetscCall(open(options));
   bool anew = !ready_;
   ready_ = false;
   PetscCall(follow_space("nullspace", operators.null_space, operators.matrix, null_space_, anew));

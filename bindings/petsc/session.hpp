@@ -28,11 +28,11 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session() { close(); }
 
+  // The user's options override the defaults. Other options than the last make a new solver.
+  PetscErrorCode configure(const std::string& options, const std::string& defaults);
   // Sets up, updates or does nothing, by what has changed. A numerical failure is no error, and
   // leaves it not ready.
-  PetscErrorCode follow(const std::string& options, const Operators& operators);
-  // Changes these keys, where the user's options do not name them.
-  PetscErrorCode set_defaults(const std::string& keys);
+  PetscErrorCode follow(const Operators& operators);
   // Raises Echelon's failures, but for those of the numbers, which become `failure()`.
   PetscErrorCode check(int status);
   PetscErrorCode view(PetscViewer viewer) const;
