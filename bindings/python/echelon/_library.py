@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -57,8 +58,10 @@ class CProgress(ctypes.Structure):
 
 
 def _load() -> ctypes.CDLL:
-    bundled = Path(__file__).parent / "lib" / f"libechelon.so.{ABI_VERSION}"
-    file = os.environ.get("ECHELON_LIBRARY_PATH") or str(bundled)
+    # After `pip install -e`, the package has two folders.
+    folders = sys.modules[__name__.rpartition(".")[0]].__path__
+    files = [Path(folder, "lib", f"libechelon.so.{ABI_VERSION}") for folder in folders]
+    file = os.environ.get("ECHELON_LIBRARY_PATH") or str(max(files, key=Path.exists))
     try:
         loaded = ctypes.CDLL(file)  # whose functions run without the GIL
         abi_version = loaded.echelon_abi_version()
