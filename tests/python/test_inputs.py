@@ -196,7 +196,7 @@ def test_bad_arrays_are_refused(matrix, b, phrase):
         ({"solver": {"rtol": float("nan")}}, "rtol"),
         ({"solver": {"rtol": B}}, "solver.rtol cannot be of type ndarray"),
         ({"solver": {"rtol": 1j}}, "solver.rtol cannot be of type complex"),
-        ({"output": "x.h5"}, "only a case"),
+        ({"output": "x.h5"}, "not an option"),
         ({"operation": "spmv"}, "operation"),
         ({"nullspace": "modes.h5"}, "nullspace"),
         ({"nullspace": B[:5]}, "5 rows"),
