@@ -18,6 +18,7 @@ WITHIN_SOLVERS = {
     "distributed": {"sparse", "backend"},
     "ordering": {"sparse", "distributed"},
     "generators": {"sparse", "ordering"},
+    "direct": ALGORITHMS,
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
     "preconditioners": ALGORITHMS | {"krylov"},

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "comm/layout.hpp"
+#include "solvers/sparse/csr.hpp"
+
+// What a multifrontal factorisation knows from the pattern of A + A^T alone.
+namespace echelon {
+
+// The dense matrix in which some consecutive pivots are eliminated. Its other rows, its border, are
+// pivots of its ancestors, and what is left of them goes to its parent.
+struct Front {
+  LocalIndex first;  // the position of its first pivot
+  LocalIndex pivots;
+  LocalIndex border;
+  LocalIndex parent;  // -1 for a root, which has no border
+  // The consecutive ranks that share it. They are among its parent's.
+  int first_rank = 0;
+  int ranks = 1;
+};
+
+// The entries of L with the diagonal, and the multiplications of L D L^T, for a front or a whole
+// factor with no pivot delayed.
+struct FactorCost {
+  std::int64_t entries = 0;
+  double multiplications = 0;
+};
+
+inline FactorCost cost_of(std::int64_t pivots, std::int64_t border) {
+  const auto cubes = [](double size) { return size * (size + 1) * (size + 2) / 6; };
+  return {pivots * (pivots + 1) / 2 + pivots * border,
+          cubes(static_cast<double>(pivots + border - 1)) - cubes(static_cast<double>(border - 1))};
+}
+
+// The same on every rank. All but the fronts' ranks is the same on any number of ranks too.
+struct Analysis {
+  HostArray<LocalIndex> position;  // of each index in the order of elimination
+  std::vector<Front> fronts;       // in postorder, which is that of their pivots
+  FactorCost cost;
+  std::string ordering;  // "amd" or "dissection"
+};
+
+// A square matrix without its values.
+struct DistributedPattern {
+  const Layout& layout;
+  const Pattern& local;
+  std::span<const GlobalIndex> ghosts;
+};
+
+// The graph is gathered on one rank, so it may have at most so many rows and nonzeros together.
+constexpr Offset analysis_limit = 800'000'000;
+
+// Orders the matrix, finds its fronts and gives them to the ranks. `flops_per_multiplication` is 2
+// for a real symmetric matrix, twice that for LU and four times for complex numbers: dearer work
+// pays for a dearer ordering. Refuses a matrix over the limit as bad input. Collective.
+Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
+                 int flops_per_multiplication);
+
+// Sets the ranks of all fronts, for a job of this size. Not collective.
+void assign_ranks(std::span<Front> fronts, int ranks);
+
+}  // namespace echelon

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "solvers/backend/device.hpp"
+#include "solvers/backend/operator.hpp"
+#include "solvers/direct/plan.hpp"
+
+namespace echelon {
+
+// What a factorisation came to. It is the same on any number of ranks.
+struct FactorFacts {
+  std::int64_t nonzeros = 0;  // of L, or of L and U
+  double flops = 0;
+  std::string ordering;
+  // The positive, negative and zero eigenvalues of a Hermitian matrix.
+  std::optional<std::array<std::int64_t, 3>> inertia;
+  std::int64_t delayed_pivots = 0;
+  std::int64_t null_pivots = 0;  // at the level of rounding, so the matrix is taken to be singular
+  bool matched = false;
+};
+
+struct DirectRequest {
+  int columns = 1;
+  bool single_precision = false;  // of the factor, whatever the matrix's
+  // Otherwise only a pivot that is exactly zero is null.
+  bool detects_singularity = true;
+  // Now and then, with the part of this rank's work that is done. It may be empty.
+  std::function<void(double)> progress;
+};
+
+// The inverse of a matrix, by a multifrontal factorisation with threshold pivoting. For a singular
+// matrix it is a generalised inverse G, with A G A = A, which leaves the unknowns of null pivots 0.
+template <class T>
+struct DirectInverse {
+  std::unique_ptr<Operator<T>> op;
+  FactorFacts facts;
+  std::shared_ptr<const DirectPlan> plan;  // that was used in the end
+};
+
+// `plan` is that of this matrix or of any with its pattern, or null. It is made anew only if these
+// values do not suit it. Overflow is a numerical error. It keeps no reference to the matrix.
+// Collective.
+template <class T>
+DirectInverse<T> factor_directly(Device& device, const HostMatrix<T>& matrix,
+                                 std::shared_ptr<const DirectPlan> plan,
+                                 const DirectRequest& request, Log& log);
+
+}  // namespace echelon
