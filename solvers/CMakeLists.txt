@@ -13,6 +13,12 @@ add_library(echelon_solvers STATIC
   cpu/tuned_product.cpp
   cpu/tuned_routines.cpp
   cpu/tuned_triangle.cpp
+  direct/analysis/analysis.cpp
+  direct/analysis/elimination_tree.cpp
+  direct/analysis/fronts.cpp
+  direct/analysis/gather.cpp
+  direct/analysis/graph.cpp
+  direct/analysis/mapping.cpp
   distributed/halo_exchange.cpp
   distributed/product.cpp
   distributed/schedule.cpp

@@ -28,6 +28,12 @@ struct Front {
 struct FactorCost {
   std::int64_t entries = 0;
   double multiplications = 0;
+
+  FactorCost& operator+=(const FactorCost& other) {
+    entries += other.entries;
+    multiplications += other.multiplications;
+    return *this;
+  }
 };
 
 inline FactorCost cost_of(std::int64_t pivots, std::int64_t border) {
