@@ -7,7 +7,9 @@ add_library(echelon_solvers STATIC
   cpu/reference_kernels.cpp
   cpu/simd_target.cpp
   cpu/sliced_matrix.cpp
+  cpu/sliced_refill.cpp
   cpu/tile_planner.cpp
+  cpu/tiled_refill.cpp
   cpu/tiled_triangle.cpp
   cpu/tuned_panels.cpp
   cpu/tuned_product.cpp
@@ -61,7 +63,9 @@ add_library(echelon_solvers STATIC
   preconditioners/multigrid/coarsening.cpp
   preconditioners/multigrid/couplings.cpp
   preconditioners/multigrid/dense_inverse.cpp
+  preconditioners/multigrid/drift.cpp
   preconditioners/multigrid/galerkin.cpp
+  preconditioners/multigrid/level.cpp
   preconditioners/multigrid/row_sums.cpp
   preconditioners/multigrid/spectrum.cpp
   preconditioners/multigrid/tentative.cpp

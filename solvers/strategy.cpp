@@ -4,6 +4,7 @@
 
 #include "solvers/ordering/weights.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/refusals.hpp"
 #include "solvers/system/scales.hpp"
 
@@ -46,6 +47,7 @@ template <class T>
 bool is_diffusive(const Communicator& comm, const Csr<T>& a, const HostArray<T>& diagonal) {
   std::int64_t balance = 0;
   for (LocalIndex row = 0; row < a.rows(); ++row) {
+    read_ahead(a.values_of(row).data(), a.length(row));
     double sum = 0;
     double norm = 0;
     for (const T value : a.values_of(row)) {

@@ -113,6 +113,7 @@ class Slicer {
     column_end_ = columns == 1 ? highest + 1 : a.own_columns;
     sliced_.rows = a.rows();
     sliced_.own_columns = a.own_columns;
+    sliced_.awaits_symmetry = mirrors_ && !looks_symmetric(a);
     // Upper bounds, so that nothing is moved. Pages that are never written cost nothing.
     sliced_.values.reserve(a.nonzeros() * 4 / 3 + a.rows() + 4 * slice_height);
     sliced_.interior.wide.reserve(a.nonzeros() + SlicedPattern::far_lead);

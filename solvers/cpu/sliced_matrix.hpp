@@ -87,6 +87,7 @@ struct SlicedMatrix {
   std::size_t early_visits = 0;
   LocalIndex rows = 0;
   LocalIndex own_columns = 0;
+  bool awaits_symmetry = false;  // it would have mirrors if its values were symmetric
 
   std::int64_t bytes() const { return interior.bytes() + boundary.bytes() + size_in_bytes(values); }
 };
@@ -94,5 +95,14 @@ struct SlicedMatrix {
 // For products with so many columns at once.
 template <class T>
 SlicedMatrix<T> slice_matrix(const Csr<T>& a, int columns);
+
+// Writes new values of the same pattern in place. False, with the values spoilt, if a mirror no
+// longer holds or the matrix has become symmetric.
+template <class T>
+bool refill_slices(SlicedMatrix<T>& sliced, const Csr<T>& a);
+
+// Whether a few rows have the entries of their columns.
+template <class T>
+bool looks_symmetric(const Csr<T>& a);
 
 }  // namespace echelon

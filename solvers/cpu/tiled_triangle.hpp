@@ -92,4 +92,9 @@ template <class T, class Stored>
 TiledTriangle<T, Stored> tile_triangle(const Csr<T>& triangle, const StagedRows& order,
                                        int columns);
 
+// Writes new values of the same pattern in place. False, with the values spoilt, if another Stored
+// would suit them, or if a diagonal entry has no finite reciprocal.
+template <class T, class Stored>
+bool refill_tiles(TiledTriangle<T, Stored>& tiled, const Csr<T>& triangle);
+
 }  // namespace echelon

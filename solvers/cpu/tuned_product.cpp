@@ -296,6 +296,7 @@ class SlicedProduct final : public LocalProduct<T> {
   void boundary(View<const T> x, const T* ghosts, View<T> y) override {
     multiply_(a_, true, x, ghosts, y, columns_, sequel_);
   }
+  bool refill(const Csr<T>& matrix) override { return refill_slices(a_, matrix); }
   bool set_sequel(const Sequel* sequel) override {
     sequel_ = sequel;
     return true;

@@ -344,6 +344,7 @@ class TiledSolve final : public LocalTriangle<T> {
   void solve_stage(int stage, View<const T> b, const T* ghosts, View<T> x) override {
     solve_(a_, stage, b, ghosts, x, columns_, sequel_);
   }
+  bool refill(const Csr<T>& triangle) override { return refill_tiles(a_, triangle); }
   bool set_sequel(const Sequel* sequel) override {
     sequel_ = sequel;
     return true;

@@ -38,7 +38,7 @@ class Product final : public MatrixOperator<T> {
   void update(const HostMatrix<T>& matrix) override {
     device_.synchronize();
     device_.comm().agree([&] {
-      if (rows_->refill(matrix.local)) return;
+      if (rows_ && rows_->refill(matrix.local)) return;
       rows_.reset();
       rows_ = device_.kernels<T>().make_product(matrix.local, columns_);
     });

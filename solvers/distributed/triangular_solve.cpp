@@ -57,10 +57,11 @@ class TriangularSolve final : public MatrixOperator<T> {
 
   void update(const HostMatrix<T>& triangle) override {
     const Communicator& comm = device_.comm();
-    check_diagonal(comm, triangle, side_);
     device_.synchronize();
-    const bool refilled = rows_->refill(triangle.local);
+    bool refilled = false;
+    comm.agree([&] { refilled = rows_ && rows_->refill(triangle.local); });
     if (comm.all(refilled)) return;
+    check_diagonal(comm, triangle, side_);
     // The order of the rows is planned again, and alike, so that no solve has to hold it.
     const Schedule schedule = schedule_for(device_, triangle, side_);
     comm.agree([&] {

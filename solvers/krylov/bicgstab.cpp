@@ -4,6 +4,7 @@
 namespace echelon {
 namespace {
 
+// Van der Vorst (1992), preconditioned on the right. Inner products carry the rows' weights W.
 template <class T>
 class Bicgstab final : public Method {
  public:
@@ -18,29 +19,33 @@ class Bicgstab final : public Method {
         sums(w.device, (parts_of<T> + 2) * w.columns) {}
 
   void start() override {
-    w.run(Weigh<T>{w.weighing, w.r, shadow});
+    w.run(Weigh<T>{w.weighing, w.r, shadow});  // shadow = W^2 r
     w.run(Copy<T>{w.r, p});
     w.run(WeightedSquare<T>{w.weighing, w.r, sums.shares()});
     sums.combine(w.columns);
-    w.run(BicgstabStart{sums.values(), scalars.data()});
+    w.run(BicgstabStart{sums.values(), scalars.data()});  // rho = shadow . r
   }
 
   void iterate() override {
-    const View<const T> y = w.precondition(p, w.scratch);
-    w.A.apply(y, v);
+    const View<const T> y = w.precondition(p, w.scratch);  // y = M^-1 p
+    w.A.apply(y, v);                                       // v = A y
     w.run(Dot<T>{shadow, v, sums.shares()});
     sums.combine(parts_of<T> * w.columns);
+    // alpha = rho / (shadow . v)
     w.run(BicgstabAlpha<T>{w.control, sums.values(), scalars.data()});
-    w.run(BicgstabHalfStep<T>{scalars.data(), v, w.r});
-    precondition_into_z();
-    w.A.apply(z, t);
-    w.run(BicgstabSlope<T>{w.weighing, t, w.r, sums.shares()});
+    w.run(BicgstabHalfStep<T>{scalars.data(), v, w.r});          // r -= alpha v
+    precondition_into_z();                                       // z = M^-1 r
+    w.A.apply(z, t);                                             // t = A z
+    w.run(BicgstabSlope<T>{w.weighing, t, w.r, sums.shares()});  // t . r and t . t
     sums.combine((parts_of<T> + 1) * w.columns);
-    w.run(BicgstabOmega<T>{sums.values(), scalars.data()});
+    w.run(BicgstabOmega<T>{sums.values(), scalars.data()});  // omega = (t . r) / (t . t)
+    // r -= omega t, rho = shadow . r
     w.run(BicgstabResidual<T>{w.weighing, scalars.data(), t, shadow, w.r, sums.shares()});
     sums.combine();
+    // beta = (rho / the rho before) (alpha / omega), or stop
     w.run(BicgstabConclude<T>{w.control, sums.values(), scalars.data()});
     w.keep_best();
+    // x += alpha y + omega z, p = r + beta (p - omega v)
     w.run(BicgstabAdvance<T>{scalars.data(), y, z, v, w.r, p, w.x});
   }
 

@@ -4,6 +4,7 @@
 namespace echelon {
 namespace {
 
+// Hestenes and Stiefel (1952).
 template <class T>
 class ConjugateGradient final : public Method {
  public:
@@ -16,19 +17,21 @@ class ConjugateGradient final : public Method {
         afresh(w.device, w.columns) {}
 
   void start() override {
+    // z = M^-1 r, rz = r . z
     const View<const T> z = w.precondition_and_dot(w.r, w.scratch, rz_rr.shares());
     rz_rr.combine(w.columns);
     w.run_for_all(CgStart{w.control, rz_rr.values(), scalars.data(), afresh.data()});
-    w.run_gated(Copy<T>{z, p}, afresh);
+    w.run_gated(Copy<T>{z, p}, afresh);  // p = z, unless the last direction still serves
   }
 
   void iterate() override {
     const View<T> q = w.scratch;
-    w.apply_and_dot(w.A, p, q, pq.shares());  // q = A p
+    w.apply_and_dot(w.A, p, q, pq.shares());  // q = A p, pq = p . q
     pq.combine();
     w.run(CgStepLength{w.control, pq.values(), scalars.data()});  // alpha = rz / pq
     // r -= alpha q
     w.run(CgResidual<T>{w.weighing, scalars.data(), q, w.r, rz_rr.shares(w.columns)});
+    // z = M^-1 r, rz = r . z
     const View<const T> z = w.precondition_and_dot(w.r, w.scratch, rz_rr.shares());
     rz_rr.combine();
     // beta = rz / the rz before

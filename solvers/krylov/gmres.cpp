@@ -4,8 +4,9 @@
 namespace echelon {
 namespace {
 
-// Classical Gram-Schmidt, done twice, keeps the basis orthogonal with three reductions an
-// iteration, however long the basis is.
+// Saad and Schultz (1986), and the flexible form of Saad (1993). Inner products carry the rows'
+// weights W. Classical Gram-Schmidt, done twice, keeps the basis orthogonal with three reductions
+// an iteration, however long the basis is.
 template <class T>
 class Gmres final : public Method {
  public:
@@ -26,32 +27,34 @@ class Gmres final : public Method {
 
   void start() override {
     square_into_uu(w.r);
-    w.run(GmresStart<T>{w.control, problem, uu.values()});
-    w.run(GmresExtend<T>{scalars.data(), w.columns, w.r, basis, w.r});
+    w.run(GmresStart<T>{w.control, problem, uu.values()});              // beta = |r|, g = beta e_1
+    w.run(GmresExtend<T>{scalars.data(), w.columns, w.r, basis, w.r});  // v_1 = r / beta
   }
 
   void iterate() override {
     const View<T> v = w.r;
-    const View<const T> z = w.precondition(v, w.scratch);
-    if (keeps_directions) w.run(GmresKeep<T>{scalars.data(), w.columns, z, directions});
-    w.A.apply(z, u);
+    const View<const T> z = w.precondition(v, w.scratch);  // z = M^-1 v_j
+    if (keeps_directions) w.run(GmresKeep<T>{scalars.data(), w.columns, z, directions});  // z_j = z
+    w.A.apply(z, u);                                                                      // u = A z
+    // only v_1 to v_j take part
     w.device.template kernels<T>().run(
         GmresSelect{w.control, scalars.data(), w.columns, in_use.data()},
         {.tasks = basis.columns()});
     orthogonalise(first_pass);
     orthogonalise(second_pass);
     square_into_uu(u);
+    // h_j = (both passes, |u|), and Givens rotations turn H into R and update g
     w.run(
         GmresRotate<T>{w.control, problem, first_pass.values(), second_pass.values(), uu.values()});
-    w.run(GmresExtend<T>{scalars.data(), w.columns, u, basis, v});
+    w.run(GmresExtend<T>{scalars.data(), w.columns, u, basis, v});  // v_j+1 = u / |u|
   }
 
   void settle() override {
-    w.run(GmresSolve<T>{problem, solution.data()});
-    if (keeps_directions) return subtract(directions, solution.data(), w.x);
+    w.run(GmresSolve<T>{problem, solution.data()});                           // y = -R^-1 g
+    if (keeps_directions) return subtract(directions, solution.data(), w.x);  // x -= Z y
     w.run(Clear<T>{u});
-    subtract(basis, solution.data(), u);
-    w.run(Add<T>{w.precondition(u, w.scratch), w.x});
+    subtract(basis, solution.data(), u);               // u = -V y
+    w.run(Add<T>{w.precondition(u, w.scratch), w.x});  // x += M^-1 u
   }
 
   void list_state(StateList& state) override {
@@ -70,13 +73,14 @@ class Gmres final : public Method {
  private:
   void orthogonalise(Sums& projections) {
     w.run(Weigh<T>{w.weighing, u, w.scratch});
+    // h = V^H W^2 u
     w.run_gated(GmresProject<T>{basis, w.scratch, w.columns, projections.shares()}, in_use);
     projections.combine();
-    subtract(basis, projections.values(), u);
+    subtract(basis, projections.values(), u);  // u -= V h
   }
 
   void square_into_uu(View<const T> v) {
-    w.run(WeightedSquare<T>{w.weighing, v, uu.shares()});
+    w.run(WeightedSquare<T>{w.weighing, v, uu.shares()});  // uu = |W v|^2
     uu.combine();
   }
 

@@ -4,6 +4,7 @@
 namespace echelon {
 namespace {
 
+// Paige and Saunders (1975), in their letters.
 template <class T>
 class Minres final : public Method {
  public:
@@ -23,21 +24,25 @@ class Minres final : public Method {
     for (const Vectors<T>* vectors : {&v, &r1, &w1, &w2}) w.run(Clear<T>{*vectors});
     w.run(Copy<T>{w.r, r2});
     const View<const T> y = precondition_r2();
-    w.run(MinresStart{w.control, square.values(), scalars.data()});
+    w.run(MinresStart{w.control, square.values(), scalars.data()});  // beta = sqrt(r2 . y)
     advance(y);  // with phi = 0, this only sets v
   }
 
   void iterate() override {
     const View<T> q = w.scratch;
-    w.A.apply(v, q);
+    w.A.apply(v, q);  // q = A v
+    // q -= (beta / the beta before) r1, alpha = v . q
     w.run(MinresAlpha<T>{scalars.data(), v, r1, q, alpha.shares()});
     alpha.combine();
+    // r1 = r2, r2 = q - (alpha / beta) r2
     w.run(MinresLanczos<T>{scalars.data(), alpha.values(), q, r1, r2});
     const View<const T> y = precondition_r2();
+    // beta = sqrt(r2 . y), and a Givens rotation gives gamma, delta, epsilon and phi
     w.run(MinresRotate{w.control, alpha.values(), square.values(), scalars.data()});
+    // r = sine^2 r - (phi / gamma) r2
     w.run(MinresResidual<T>{w.weighing, scalars.data(), r2, w.r, rr.shares()});
     rr.combine();
-    w.run(MinresConclude{w.control, rr.values()});
+    w.run(MinresConclude{w.control, rr.values()});  // stop if |r| is small enough
     w.keep_best();
     advance(y);
   }
@@ -55,13 +60,14 @@ class Minres final : public Method {
   std::int64_t bytes_per_iteration() const override { return w.traffic(1, 1, 22); }
 
  private:
-  // Leaves the next beta's square in `square`.
+  // y = M^-1 r2, square = r2 . y
   View<const T> precondition_r2() {
     const View<const T> y = w.precondition_and_dot(r2, w.scratch, square.shares());
     square.combine();
     return y;
   }
 
+  // w = (v - epsilon w1 - delta w2) / gamma, x += phi w, v = y / beta
   void advance(View<const T> y) { w.run(MinresAdvance<T>{scalars.data(), y, v, w1, w2, w.x}); }
 
   Workspace<T>& w;

@@ -100,7 +100,7 @@ template <class T>
 std::vector<Norms> Refinement<T>::residuals(View<const T> x, const Gate& gate) {
   w_.stepping.upload(gate);
   w_.A.apply(x, w_.scratch);
-  w_.run(Residual<T>{w_.weighing, rhs(), w_.scratch, w_.r, squares_.shares()});
+  w_.run(Residual<T>{w_.weighing, rhs(), w_.scratch, w_.r, squares_.shares()});  // r = rhs - A x
   return combined_norms();
 }
 
@@ -125,7 +125,7 @@ std::vector<Peaks> Refinement<T>::fold(const Gate& gate) {
     // A preconditioner can make that part so large that its rounding needs a second pass.
     for (int pass = 0; pass < 2; ++pass) null->from_answer(w_.x, w_.stepping.data());
   }
-  w_.run(Add<T>{w_.x, base});
+  w_.run(Add<T>{w_.x, base});  // base += x
   w_.device.template kernels<T>().run(
       FindPeaks<T>{w_.x, base, system_.column_units(), rows, {peaks_.data(), stretches}},
       {stretches, 1, w_.columns, w_.stepping.data(), w_.columns});
@@ -295,6 +295,7 @@ std::vector<Norms> Refinement<T>::project_rhs() {
   const View<T> residual = own_rhs();
   w_.run(Copy<T>{residual, w_.r});
   for (int pass = 0; pass < 2; ++pass) null->from_residual(residual, w_.stepping.data());
+  // r = the part that was taken away
   w_.run(Residual<T>{w_.weighing, w_.r, residual, w_.r, squares_.shares()});
   return combined_norms();
 }

@@ -8,7 +8,6 @@
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/relaxation/relaxation.hpp"
-#include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -28,6 +27,15 @@ HostMatrix<T> without_ghosts(const HostMatrix<T>& matrix) {
     block.local.pointers.push_back(std::ssize(block.local.columns));
   }
   return block;
+}
+
+// An ordering follows from the pattern alone, but a matching or a scaling does not.
+bool follows_values(const PreconditionerOptions& options) {
+  return options.matching || options.equilibrate == true;
+}
+
+bool renumbers(const PreconditionerOptions& options) {
+  return options.ordering != Ordering::natural || follows_values(options);
 }
 
 bool fits(const Communicator& comm, const TwoSided& scaling, int most_exponent) {
@@ -62,7 +70,7 @@ TwoSided plan_renumbering(const Communicator& comm, Weights weights,
 }
 
 template <class T>
-std::unique_ptr<Operator<T>> factor(const FactorTask<T>& task) {
+std::unique_ptr<Preconditioner<T>> factor(const PreconditionerTask<T>& task) {
   switch (task.options.kind) {
     case PreconditionerKind::sgs:
       return make_sgs(task);
@@ -75,50 +83,80 @@ std::unique_ptr<Operator<T>> factor(const FactorTask<T>& task) {
   }
 }
 
-// Renumbering stays inside the preconditioner, so the method's vectors keep the input's order.
+// The factors of a matrix that is made from the task's: its diagonal block for `scope: rank`, and
+// then renumbered and scaled. All that stays inside, so the method's vectors keep the input's
+// order.
 template <class T>
-std::unique_ptr<Operator<T>> renumber_and_factor(const PreconditionerTask<T>& task,
-                                                 const HostMatrix<T>& matrix) {
-  Device& device = task.device;
-  const Communicator& comm = device.comm();
-  const PreconditionerOptions& options = task.options;
-  if (options.ordering == Ordering::natural && !options.matching && options.equilibrate != true) {
-    return factor<T>({device, matrix, options, task.columns, task.log, std::identity()});
+class IndirectFactors final : public Forwarding<T, Preconditioner<T>> {
+ public:
+  explicit IndirectFactors(const PreconditionerTask<T>& task) {
+    Device& device = task.device;
+    const Communicator& comm = device.comm();
+    with_inner_task(task, [&](const PreconditionerTask<T>& inner) {
+      auto factors = factor(inner);
+      factors_ = factors.get();
+      whole_ = std::move(factors);
+    });
+    if (!plan_) return;
+    auto in = make_product(device, transposed(comm, backward_matrix<T>(plan_->rows), false),
+                           task.columns);
+    auto out = make_product(device, backward_matrix<T>(plan_->columns), task.columns);
+    whole_ = chain<T>(device, std::move(in), plan_->rows.to, task.columns, std::move(whole_));
+    whole_ = chain<T>(device, std::move(whole_), plan_->rows.to, task.columns, std::move(out));
+    reusable_ = task.expects_updates && !follows_values(task.options);
+    if (!reusable_) plan_.reset();
   }
-  const TwoSided plan = plan_renumbering(comm, weights_of(matrix), options,
-                                         std::numeric_limits<Real<T>>::max_exponent / 2, task.log);
-  auto solve =
-      factor<T>({device, renumbered(comm, matrix, plan.rows, plan.columns), options, task.columns,
-                 task.log, [&](GlobalIndex row) { return plan.rows.origin_of(comm, row); }});
-  std::unique_ptr<Operator<T>> in =
-      make_product(device, transposed(comm, backward_matrix<T>(plan.rows), false), task.columns);
-  std::unique_ptr<Operator<T>> out =
-      make_product(device, backward_matrix<T>(plan.columns), task.columns);
-  solve = chain(device, std::move(in), plan.rows.to, task.columns, std::move(solve));
-  return chain(device, std::move(solve), plan.rows.to, task.columns, std::move(out));
-}
 
-template <class T>
-std::unique_ptr<Operator<T>> make_map(const PreconditionerTask<T>& task) {
-  if (task.options.kind == PreconditionerKind::jacobi) return make_jacobi(task);
-  if (task.options.kind == PreconditionerKind::chebyshev) return make_chebyshev(task);
-  if (task.options.kind == PreconditionerKind::amg) return make_amg(task);
-  if (!is_factorisation(task.options.kind)) return nullptr;
-  if (task.options.scope == Scope::global) return renumber_and_factor(task, task.matrix);
-  return renumber_and_factor(task, without_ghosts(task.matrix));
-}
+  bool update(const PreconditionerTask<T>& task) override {
+    if (!reusable_) return false;
+    bool updated = false;
+    with_inner_task(task,
+                    [&](const PreconditionerTask<T>& inner) { updated = factors_->update(inner); });
+    return updated;
+  }
+  bool is_negated() const override { return factors_->is_negated(); }
+
+ private:
+  Operator<T>& target() const override { return *whole_; }
+
+  // Plans the renumbering, if there is to be one and is none yet.
+  void with_inner_task(const PreconditionerTask<T>& task,
+                       const std::function<void(const PreconditionerTask<T>&)>& work) {
+    const Communicator& comm = task.device.comm();
+    const PreconditionerOptions& options = task.options;
+    HostMatrix<T> made;
+    if (options.scope == Scope::rank) made = without_ghosts(task.matrix);
+    const HostMatrix<T>& block = options.scope == Scope::rank ? made : task.matrix;
+    PreconditionerTask<T> inner{task.device, made, nullptr, options, task.columns, task.log};
+    inner.expects_updates = task.expects_updates && !follows_values(options);
+    if (renumbers(options)) {
+      if (!plan_) {
+        plan_ = plan_renumbering(comm, weights_of(block), options,
+                                 std::numeric_limits<Real<T>>::max_exponent / 2, task.log);
+      }
+      made = renumbered(comm, block, plan_->rows, plan_->columns);
+      inner.original_row = [&](GlobalIndex row) { return plan_->rows.origin_of(comm, row); };
+    }
+    work(inner);
+  }
+
+  std::optional<TwoSided> plan_;
+  bool reusable_ = true;
+  std::unique_ptr<Operator<T>> whole_;
+  Preconditioner<T>* factors_ = nullptr;
+};
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<T>& task) {
-  auto map = make_map(task);
-  if (!map) return nullptr;
-  const auto is_negative = [](T entry) { return real_part(entry) < 0; };
-  const bool negated =
-      task.options.kind == PreconditionerKind::ic0 &&
-      task.device.comm().all(std::ranges::all_of(diagonal_of(task.matrix), is_negative));
-  return std::make_unique<WithoutAnalysis<T>>(std::move(map), negated);
+  const PreconditionerOptions& options = task.options;
+  if (options.kind == PreconditionerKind::jacobi) return make_jacobi(task);
+  if (options.kind == PreconditionerKind::chebyshev) return make_chebyshev(task);
+  if (options.kind == PreconditionerKind::amg) return make_amg(task);
+  if (!is_factorisation(options.kind)) return nullptr;
+  if (options.scope == Scope::global && !renumbers(options)) return factor(task);
+  return std::make_unique<IndirectFactors<T>>(task);
 }
 
 #define INSTANTIATE(T) \

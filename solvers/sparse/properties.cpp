@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -18,6 +19,7 @@ bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix) {
   const auto bits = [](double part) { return std::bit_cast<std::uint64_t>(part + 0.0); };
   std::uint64_t sum = 0;
   matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex i) {
+    read_ahead(local, row);
     for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
       const GlobalIndex j = matrix.global_column(local.columns[k]);
       const T value = i < j ? conjugate(local.values[k]) : local.values[k];
@@ -76,6 +78,7 @@ HostArray<T> diagonal_of(const HostMatrix<T>& matrix) {
   const Csr<T>& local = matrix.local;
   HostArray<T> diagonal(local.rows(), T{});
   for (LocalIndex row = 0; row < local.rows(); ++row) {
+    read_ahead(local, row);
     const auto columns = local.columns_of(row);
     const auto found = std::find(columns.begin(), columns.end(), row);
     if (found != columns.end()) diagonal[row] = local.values_of(row)[found - columns.begin()];

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "solvers/sparse/read_ahead.hpp"
+
 namespace echelon {
 namespace {
 
@@ -55,31 +57,19 @@ std::vector<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMat
   return arrivals;
 }
 
-}  // namespace
-
-template <class T>
-HostMatrix<T> transposed(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated) {
+// While entries are placed, pointers[row + 1] is the row's next free position.
+template <bool with_columns, class T>
+void place_transposed(const HostMatrix<T>& matrix, const std::vector<Arrival<T>>& arrivals,
+                      bool conjugated, Csr<T>& target) {
   const Csr<T>& source = matrix.local;
-  HostMatrix<T> result{matrix.column_layout, matrix.row_layout};
-  Csr<T>& target = result.local;
-  target.own_columns = source.rows();
-  const auto arrivals = number_arrivals(comm.exchange(post_ghost_entries(matrix)), result);
-
-  // While entries are placed, pointers[row + 1] is the row's next free position.
-  target.pointers.assign(source.own_columns + 2, 0);
-  for (const LocalIndex column : source.columns) {
-    if (!source.is_ghost(column)) ++target.pointers[column + 2];
-  }
-  for (const Arrival<T>& arrival : arrivals) ++target.pointers[arrival.row + 2];
-  std::partial_sum(target.pointers.begin(), target.pointers.end(), target.pointers.begin());
-  target.columns.resize(target.pointers.back());
-  target.values.resize(target.pointers.back());
-  target.pointers.pop_back();
-
-  const auto place = [&](LocalIndex row, LocalIndex column, T value) {
-    const Offset k = target.pointers[row + 1]++;
-    target.columns[k] = column;
-    target.values[k] = conjugated ? conjugate(value) : value;
+  const auto place = [conjugated, free = target.pointers.data() + 1,
+                      columns = target.columns.data(),
+                      values = target.values.data()](LocalIndex row, LocalIndex column, T value) {
+    const Offset k = free[row]++;
+    if (with_columns) columns[k] = column;
+    values[k] = conjugated ? conjugate(value) : value;
+    // The rows of a mesh fill a little at a time, and each is followed by its neighbour.
+    __builtin_prefetch(values + k + 32, 1);
   };
   // Taking source rows in global order leaves each new row sorted.
   auto next = arrivals.begin();
@@ -90,15 +80,54 @@ HostMatrix<T> transposed(const Communicator& comm, const HostMatrix<T>& matrix, 
   };
   matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
     place_arrivals_before(global_row);
-    for (Offset k = source.pointers[row]; k < source.pointers[row + 1]; ++k) {
-      if (!source.is_ghost(source.columns[k])) place(source.columns[k], row, source.values[k]);
+    read_ahead(source, row);
+    const LocalIndex own = source.own_columns;
+    const T* value = source.values_of(row).data();
+    for (const LocalIndex column : source.columns_of(row)) {
+      if (column < own) place(column, row, *value);
+      ++value;
     }
   });
   place_arrivals_before(matrix.rows());
+}
+
+}  // namespace
+
+template <class T>
+HostMatrix<T> transposed(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated) {
+  const Csr<T>& source = matrix.local;
+  HostMatrix<T> result{matrix.column_layout, matrix.row_layout};
+  Csr<T>& target = result.local;
+  target.own_columns = source.rows();
+  const auto arrivals = number_arrivals(comm.exchange(post_ghost_entries(matrix)), result);
+
+  target.pointers.assign(source.own_columns + 2, 0);
+  for (const LocalIndex column : source.columns) {
+    if (!source.is_ghost(column)) ++target.pointers[column + 2];
+  }
+  for (const Arrival<T>& arrival : arrivals) ++target.pointers[arrival.row + 2];
+  std::partial_sum(target.pointers.begin(), target.pointers.end(), target.pointers.begin());
+  target.columns.resize(target.pointers.back());
+  target.values.resize(target.pointers.back());
+  target.pointers.pop_back();
+
+  place_transposed<true>(matrix, arrivals, conjugated, target);
   return result;
 }
 
-#define INSTANTIATE(T) \
+template <class T>
+void refill_transposed(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
+                       HostMatrix<T>& result) {
+  result.ghosts.clear();
+  const auto arrivals = number_arrivals(comm.exchange(post_ghost_entries(matrix)), result);
+  HostArray<Offset>& pointers = result.local.pointers;
+  std::shift_right(pointers.begin(), pointers.end(), 1);
+  place_transposed<false>(matrix, arrivals, conjugated, result.local);
+}
+
+#define INSTANTIATE(T)                                                             \
+  template void refill_transposed(const Communicator&, const HostMatrix<T>&, bool, \
+                                  HostMatrix<T>&);                                 \
   template HostMatrix<T> transposed(const Communicator&, const HostMatrix<T>&, bool);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE

@@ -10,4 +10,9 @@ enum class Transpose { no, yes, conjugate };
 template <class T>
 HostMatrix<T> transposed(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated);
 
+// Gives the transpose of a matrix with the same pattern this one's values. Collective.
+template <class T>
+void refill_transposed(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
+                       HostMatrix<T>& result);
+
 }  // namespace echelon

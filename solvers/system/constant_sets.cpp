@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "comm/halo_plan.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
@@ -56,6 +57,7 @@ bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<
     for (LocalIndex step = 0; step < a.rows(); ++step) {
       const LocalIndex row = round % 2 == 0 ? step : a.rows() - 1 - step;
       if (tied[row] != 0) continue;
+      read_ahead(a.columns_of(row).data(), a.length(row));
       const bool is_tied =
           reaches_tied(row) ||
           (round == 0 && !sum_of_row(a, scales, row, every_column).is_within(tolerance));
@@ -135,6 +137,12 @@ std::vector<GlobalIndex> labels_in_use(const Communicator& comm, std::vector<Glo
 }  // namespace
 
 template <class W>
+bool is_firmly_held(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales) {
+  const HaloPlan plan = plan_halo(comm, matrix.column_layout, matrix.ghosts);
+  return quickly_grounded(comm, plan, matrix.local, scales, weak_hold);
+}
+
+template <class W>
 ConstantSets constant_sets(const Communicator& comm, const HostMatrix<W>& matrix,
                            const Scales& scales) {
   const HaloPlan plan = plan_halo(comm, matrix.column_layout, matrix.ghosts);
@@ -176,7 +184,6 @@ template <class W>
 double weakest_hold(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales) {
   const Csr<W>& a = matrix.local;
   const HaloPlan plan = plan_halo(comm, matrix.column_layout, matrix.ghosts);
-  if (quickly_grounded(comm, plan, a, scales, weak_hold)) return 0;
   const std::vector<GlobalIndex> labels = label_columns(
       comm, plan, matrix, scales, Flags(a.own_columns + plan.ghost_count, 1), weak_hold);
   const std::vector<GlobalIndex> bodies = labels_in_use(comm, labels);
@@ -198,6 +205,7 @@ double weakest_hold(const Communicator& comm, const HostMatrix<W>& matrix, const
 }
 
 #define INSTANTIATE(W)                                                                           \
+  template bool is_firmly_held(const Communicator&, const HostMatrix<W>&, const Scales&);        \
   template ConstantSets constant_sets(const Communicator&, const HostMatrix<W>&, const Scales&); \
   template double weakest_hold(const Communicator&, const HostMatrix<W>&, const Scales&);
 ECHELON_FOR_EACH_WIDE_SCALAR(INSTANTIATE)

@@ -34,4 +34,8 @@ ConstantSets constant_sets(const Communicator& comm, const HostMatrix<W>& matrix
 template <class W>
 double weakest_hold(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales);
 
+// Whether a quick look shows that there is no such set and no weakly held body. Collective.
+template <class W>
+bool is_firmly_held(const Communicator& comm, const HostMatrix<W>& matrix, const Scales& scales);
+
 }  // namespace echelon

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "comm/halo_plan.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/system/column_units.hpp"
 
 namespace echelon {
@@ -31,6 +32,7 @@ RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
   scales.has_diagonal.resize(a.rows());
   std::uint64_t least_bits = 1;
   for (LocalIndex row = 0; row < a.rows(); ++row) {
+    read_ahead(a, row);
     // Sizes are ordered as their bits are, and integers need no branch.
     std::uint64_t diagonal_bits = 0;
     std::uint64_t other_bits = 0;

@@ -90,10 +90,13 @@ void System<T>::measure(const SolverOptions& options, Log& log) {
   const std::vector<Weight> plainer =
       row_weights(scales.largest_entries, range_of(comm, scales.largest_entries));
   const std::vector<Weight> units = column_weights(comm, scales);
+  const bool needs_hold = options.accuracy && !options.projects();
+  const bool held = needs_hold && is_firmly_held(comm, *exact_, scales);
   const NullVectors<Wide<T>> null =
-      null_vectors(comm, *exact_, scales, options.null_space, &given_null_vectors_, log);
+      null_vectors(comm, *exact_, scales, held ? NullSpaceKind::none : options.null_space,
+                   &given_null_vectors_, log);
   traits_ = {range.spread(), scales.contrast, 0, null.range, null.leaves_out};
-  if (options.accuracy && !options.projects()) {
+  if (needs_hold && !held) {
     traits_.constant_response = std::ldexp(weakest_hold(comm, *exact_, scales), range.least);
   }
   comm.agree([&] {

@@ -1,12 +1,13 @@
 echelon_add_test(solvers_test
   SOURCES exact_sum_test.cpp multigrid_test.cpp preconditioner_test.cpp scale_test.cpp
-          schedule_test.cpp sparse_test.cpp stopping_test.cpp
+          schedule_test.cpp sparse_test.cpp stopping_test.cpp updates_test.cpp
   LIBRARIES echelon_test_problems
   RANKS 1 3)
 
 # The suite that every back end must pass.
 add_library(echelon_backend_suite OBJECT
-  backend/launch_test.cpp backend/operator_test.cpp backend/solver_test.cpp backend/suite.cpp)
+  backend/launch_test.cpp backend/operator_test.cpp backend/solver_test.cpp backend/suite.cpp
+  backend/update_test.cpp)
 target_link_libraries(echelon_backend_suite PUBLIC echelon_test_main echelon_test_problems)
 
 echelon_add_test(cpu_backend_test

@@ -43,20 +43,4 @@ class Preconditioner : public Operator<T> {
   virtual bool is_negated() const { return false; }
 };
 
-// A preconditioner with no analysis to reuse.
-template <class T>
-class WithoutAnalysis final : public Forwarding<T, Preconditioner<T>> {
- public:
-  explicit WithoutAnalysis(std::unique_ptr<Operator<T>> whole, bool negated = false)
-      : whole_(std::move(whole)), negated_(negated) {}
-
-  bool is_negated() const override { return negated_; }
-
- private:
-  Operator<T>& target() const override { return *whole_; }
-
-  std::unique_ptr<Operator<T>> whole_;
-  bool negated_;
-};
-
 }  // namespace echelon

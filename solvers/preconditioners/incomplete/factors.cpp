@@ -14,9 +14,12 @@ Error zero_pivot(PreconditionerKind kind, GlobalIndex row) {
       .in_row(row);
 }
 
+namespace {
+
+// Refuses a bad pivot, and puts ones on L's diagonal.
 template <class T>
-std::unique_ptr<Operator<T>> solve_with_lu(const FactorTask<T>& task, HostMatrix<T> lower,
-                                           HostMatrix<T> upper) {
+void finish_factors(const PreconditionerTask<T>& task, HostMatrix<T>& lower,
+                    const HostMatrix<T>& upper) {
   const auto bad_pivot = [&u = upper.local](LocalIndex row) {
     return !is_usable_pivot(u.values[diagonal_position(u, Triangle::upper, row)]);
   };
@@ -36,16 +39,53 @@ std::unique_ptr<Operator<T>> solve_with_lu(const FactorTask<T>& task, HostMatrix
   for (LocalIndex row = 0; row < lower.local.rows(); ++row) {
     lower.local.values[diagonal_position(lower.local, Triangle::lower, row)] = convert<T>(1.0);
   }
-  auto forward = make_triangular_solve(task.device, lower, Triangle::lower, task.columns);
-  lower = {};
-  auto backward = make_triangular_solve(task.device, upper, Triangle::upper, task.columns);
-  return chain<T>(task.device, std::move(forward), upper.row_layout, task.columns,
-                  std::move(backward));
 }
 
-#define INSTANTIATE(T)                                                                     \
-  template std::unique_ptr<Operator<T>> solve_with_lu(const FactorTask<T>&, HostMatrix<T>, \
-                                                      HostMatrix<T>);
+template <class T>
+class LuSolve final : public Forwarding<T, Preconditioner<T>> {
+ public:
+  LuSolve(const PreconditionerTask<T>& task, LuFactors<T> factors, Factorise<T> again)
+      : again_(std::move(again)) {
+    auto& [lower, upper] = factors;
+    finish_factors(task, lower, upper);
+    auto forward = make_triangular_solve(task.device, lower, Triangle::lower, task.columns);
+    lower = {};
+    auto backward = make_triangular_solve(task.device, upper, Triangle::upper, task.columns);
+    forward_ = forward.get();
+    backward_ = backward.get();
+    both_ = chain<T>(task.device, std::move(forward), upper.row_layout, task.columns,
+                     std::move(backward));
+  }
+
+  bool update(const PreconditionerTask<T>& task) override {
+    if (!again_) return false;
+    auto [lower, upper] = again_(task);
+    finish_factors(task, lower, upper);
+    forward_->update(lower);
+    backward_->update(upper);
+    return true;
+  }
+
+ private:
+  Operator<T>& target() const override { return *both_; }
+
+  Factorise<T> again_;
+  std::unique_ptr<Operator<T>> both_;
+  MatrixOperator<T>* forward_;
+  MatrixOperator<T>* backward_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> solve_with_lu(const PreconditionerTask<T>& task,
+                                                 LuFactors<T> factors, Factorise<T> again) {
+  return std::make_unique<LuSolve<T>>(task, std::move(factors), std::move(again));
+}
+
+#define INSTANTIATE(T)                                                                    \
+  template std::unique_ptr<Preconditioner<T>> solve_with_lu(const PreconditionerTask<T>&, \
+                                                            LuFactors<T>, Factorise<T>);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

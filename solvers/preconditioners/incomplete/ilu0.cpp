@@ -43,30 +43,56 @@ void factor_row(Csr<T>& lu, LocalIndex row, LocalIndex below, const BorrowedRows
   for (const LocalIndex column : pattern) places[column] = -1;
 }
 
+// The factors of matrices of one pattern.
 template <class T>
-HostMatrix<T> factored(Device& device, const HostMatrix<T>& matrix) {
-  const HostMatrix<T> lower = triangle_of(matrix, Triangle::lower);
-  const Schedule schedule = schedule_for(device, lower, Triangle::lower);
-  HostMatrix<T> lu = matrix;
-  BorrowedRows<T> earlier(device.comm(), lu, lower.ghosts, schedule);
-  HostArray<LocalIndex> places(earlier.unknown_column() + 1, -1);
-  earlier.sweep([&](LocalIndex row) {
-    factor_row(lu.local, row, lower.local.length(row) - 1, earlier, places);
-  });
-  return lu;
-}
+class Ilu0 {
+ public:
+  Ilu0(Device& device, const HostMatrix<T>& matrix, const HostMatrix<T>& lower)
+      : schedule_(schedule_for(device, lower, Triangle::lower)),
+        lu_(matrix),
+        earlier_(device.comm(), lu_, lower.ghosts, schedule_),
+        below_(lower.local.rows()) {
+    for (LocalIndex row = 0; row < lower.local.rows(); ++row) {
+      below_[row] = lower.local.length(row) - 1;
+    }
+  }
+
+  void take_values(const HostMatrix<T>& matrix) { lu_.local.values = matrix.local.values; }
+
+  LuFactors<T> factors() {
+    HostArray<LocalIndex> places(earlier_.unknown_column() + 1, -1);
+    earlier_.sweep(
+        [&](LocalIndex row) { factor_row(lu_.local, row, below_[row], earlier_, places); });
+    return {triangle_of(lu_, Triangle::lower), triangle_of(lu_, Triangle::upper)};
+  }
+
+ private:
+  Schedule schedule_;
+  HostMatrix<T> lu_;
+  BorrowedRows<T> earlier_;
+  HostArray<LocalIndex> below_;  // each row's entries before the diagonal
+};
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Operator<T>> make_ilu0(const FactorTask<T>& task) {
-  HostMatrix<T> lu = factored(task.device, task.matrix);
-  HostMatrix<T> lower = triangle_of(lu, Triangle::lower);
-  lu = triangle_of(lu, Triangle::upper);
-  return solve_with_lu(task, std::move(lower), std::move(lu));
+std::unique_ptr<Preconditioner<T>> make_ilu0(const PreconditionerTask<T>& task) {
+  auto ilu = std::make_shared<Ilu0<T>>(task.device, task.matrix,
+                                       triangle_of(task.matrix, Triangle::lower));
+  LuFactors<T> factors = ilu->factors();
+  Factorise<T> again;
+  if (task.expects_updates) {
+    again = [ilu](const PreconditionerTask<T>& next) {
+      ilu->take_values(next.matrix);
+      return ilu->factors();
+    };
+  }
+  ilu.reset();
+  return solve_with_lu(task, std::move(factors), std::move(again));
 }
 
-#define INSTANTIATE(T) template std::unique_ptr<Operator<T>> make_ilu0(const FactorTask<T>&);
+#define INSTANTIATE(T) \
+  template std::unique_ptr<Preconditioner<T>> make_ilu0(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -256,7 +256,7 @@ bool has_whole_diagonal(const Communicator& comm, const HostMatrix<T>& matrix) {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Operator<T>> make_ilu_with_fill(const FactorTask<T>& task) {
+std::unique_ptr<Preconditioner<T>> make_ilu_with_fill(const PreconditionerTask<T>& task) {
   const Communicator& comm = task.device.comm();
   // The factors are the same, and dense rows do not slow ILU(0) down.
   if (task.options.kind == PreconditionerKind::iluk && task.options.fill_or_default() < 1 &&
@@ -277,11 +277,11 @@ std::unique_ptr<Operator<T>> make_ilu_with_fill(const FactorTask<T>& task) {
       static_cast<double>(entries) /
           static_cast<double>(std::max<Offset>(1, comm.sum(task.matrix.local.nonzeros()))),
       replaced > 0 ? fmt::format(", and {} tiny pivots were raised", replaced) : ""));
-  return solve_with_lu(task, std::move(lower), std::move(upper));
+  return solve_with_lu<T>(task, {std::move(lower), std::move(upper)});
 }
 
 #define INSTANTIATE(T) \
-  template std::unique_ptr<Operator<T>> make_ilu_with_fill(const FactorTask<T>&);
+  template std::unique_ptr<Preconditioner<T>> make_ilu_with_fill(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -4,10 +4,11 @@
 #include "solvers/sparse/triangle.hpp"
 
 namespace echelon {
+namespace {
 
 // As LU factors: I + L D^-1, and D + U.
 template <class T>
-std::unique_ptr<Operator<T>> make_sgs(const FactorTask<T>& task) {
+LuFactors<T> sgs_factors(const PreconditionerTask<T>& task) {
   const Communicator& comm = task.device.comm();
   HostMatrix<T> lower = triangle_of(task.matrix, Triangle::lower);
   const HostArray<T> own = diagonal_of(lower);
@@ -16,10 +17,18 @@ std::unique_ptr<Operator<T>> make_sgs(const FactorTask<T>& task) {
   for (Offset k = 0; k < lower.local.nonzeros(); ++k) {
     lower.local.values[k] = lower.local.values[k] / diagonal[lower.local.columns[k]];
   }
-  return solve_with_lu(task, std::move(lower), triangle_of(task.matrix, Triangle::upper));
+  return {std::move(lower), triangle_of(task.matrix, Triangle::upper)};
 }
 
-#define INSTANTIATE(T) template std::unique_ptr<Operator<T>> make_sgs(const FactorTask<T>&);
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_sgs(const PreconditionerTask<T>& task) {
+  return solve_with_lu<T>(task, sgs_factors(task), sgs_factors<T>);
+}
+
+#define INSTANTIATE(T) \
+  template std::unique_ptr<Preconditioner<T>> make_sgs(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -4,6 +4,7 @@
 #include "solvers/preconditioners/multigrid/galerkin.hpp"
 #include "solvers/preconditioners/multigrid/tentative.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::multigrid {
@@ -21,6 +22,10 @@ constexpr Offset most_spread = 40;
 constexpr double most_norm = 3;
 // A coarse diagonal entry this much smaller than its terms is rounding error.
 constexpr double cancellation = 1e-12;
+
+Offset most_coarse_nonzeros(Offset fine) {
+  return most_growth * fine + most_direct_rows * most_direct_rows;
+}
 
 // (I - damping D^-1 F) T, where T is 1 on each aggregate, and F is A with its weak couplings moved
 // to the diagonal.
@@ -109,6 +114,7 @@ void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coars
   Csr<double>& coarse = next.matrix.local;
   for (LocalIndex i = 0; i < r.rows(); ++i) {
     const SparseRow row = row_of(r, i);
+    read_ahead(r, i);
     double terms = 0;
     for (LocalIndex k = 0; k < row.length; ++k) {
       terms += row.values[k] * row.values[k] * diagonal[row.columns[k]];
@@ -133,7 +139,7 @@ Error unsuited(std::string_view why) {
 
 std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
                                   const Couplings& couplings, const Unknowns& unknowns,
-                                  Smoothing smoothing, bool is_finest) {
+                                  Smoothing smoothing, bool is_finest, bool expects_updates) {
   const bool has_modes = unknowns.modes.columns > 0;
   const int width = std::max(unknowns.modes.columns, 1);
   const Aggregates aggregates = has_modes
@@ -159,8 +165,8 @@ std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
     next.prolongator = std::move(p);
     next.restrictor = transposed(comm, next.prolongator, false);
     std::optional<Matrix> product =
-        galerkin_product(comm, next.restrictor, a, next.prolongator,
-                         most_growth * nonzeros + most_direct_rows * most_direct_rows);
+        galerkin_product(comm, next.restrictor, a, next.prolongator, most_coarse_nonzeros(nonzeros),
+                         expects_updates ? &next.reached : nullptr);
     if (product) next.matrix = std::move(*product);
     return product.has_value();
   };
@@ -188,6 +194,22 @@ std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
   }
   clear_cancelled_rows(comm, couplings, next);
   return next;
+}
+
+bool refill_coarse_matrix(const Communicator& comm, const Matrix& a, const Couplings& couplings,
+                          Coarsening& next) {
+  const bool fits = refill_galerkin_product(comm, next.restrictor, a, next.prolongator,
+                                            next.reached, next.matrix);
+  if (!fits) {
+    next.matrix = {};
+    std::optional<Matrix> product =
+        galerkin_product(comm, next.restrictor, a, next.prolongator,
+                         most_coarse_nonzeros(comm.sum(a.local.nonzeros())));
+    if (!product) throw unsuited("a coarse level has grown too dense");
+    next.matrix = std::move(*product);
+  }
+  clear_cancelled_rows(comm, couplings, next);
+  return fits;
 }
 
 }  // namespace echelon::multigrid

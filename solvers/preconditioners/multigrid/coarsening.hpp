@@ -21,6 +21,7 @@ struct Coarsening {
   Matrix matrix;
   Unknowns unknowns;
   bool smoothed = false;
+  Pattern reached;  // that of R A, if updates are expected
 };
 
 // The Jacobi step that is applied to the prolongator.
@@ -38,7 +39,12 @@ constexpr double strength_threshold = 0.1;
 // Collective.
 std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
                                   const Couplings& couplings, const Unknowns& unknowns,
-                                  Smoothing smoothing, bool is_finest);
+                                  Smoothing smoothing, bool is_finest, bool expects_updates);
+
+// Gives the next level's matrix the values that go with new ones of `a`, under the same
+// prolongator. False if its pattern had to change. Collective.
+bool refill_coarse_matrix(const Communicator& comm, const Matrix& a, const Couplings& couplings,
+                          Coarsening& next);
 
 // The numerical error for a matrix that multigrid cannot serve.
 Error unsuited(std::string_view why);

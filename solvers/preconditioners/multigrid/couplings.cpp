@@ -4,6 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "solvers/sparse/read_ahead.hpp"
+
 namespace echelon::multigrid {
 namespace {
 
@@ -17,12 +19,17 @@ Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold
       inverse(a.local.rows()),
       bar(a.local.rows() + a.ghosts.size()),
       dominated(a.local.rows()) {
+  measure(comm, a, threshold);
+}
+
+void Couplings::measure(const Communicator& comm, const Matrix& a, double threshold) {
   double least = std::numeric_limits<double>::infinity();
   double lowest_diagonal = 0;
   double highest_diagonal = 0;
   bool all_finite = true;
   for (LocalIndex i = 0; i < a.local.rows(); ++i) {
     const SparseRow row = row_of(a.local, i);
+    read_ahead(a.local, i);
     LocalIndex place = -1;
     double norm = 0;
     double lowest = 0;

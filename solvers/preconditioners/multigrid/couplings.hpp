@@ -14,6 +14,8 @@ constexpr double eigenvalue_ceiling = 2;
 struct Couplings {
   // A coupling is strong from `threshold` times the largest around it. Collective.
   Couplings(const Communicator& comm, const Matrix& a, double threshold);
+  // For new values in the same pattern. Collective.
+  void measure(const Communicator& comm, const Matrix& a, double threshold);
 
   // Positive for an entry whose sign is not its diagonal's, as in diffusion.
   double pull(LocalIndex row, double value) const { return inverse[row] < 0 ? value : -value; }

@@ -20,7 +20,7 @@ class LevelCycle final : public Operator<T> {
  public:
   struct Parts {
     Operator<T>* a = nullptr;
-    OperatorPointer<T> own_a;  // null if the product is the solver's
+    std::unique_ptr<MatrixOperator<T>> own_a;  // null if the product is the solver's
     Buffer<T> inverse_diagonal;
     std::vector<double> weights;    // of the smoother's Jacobi steps
     OperatorPointer<T> correction;  // P (the next level) R; null at the bottom
@@ -34,7 +34,10 @@ class LevelCycle final : public Operator<T> {
         residual_(device, layout, columns),
         step_(device, layout, columns) {}
 
+  Parts& parts() { return parts_; }
+
   void apply(View<const T> r, View<T> z) override {
+    // z = w D^-1 r
     run(ChebyshevFirst<T>{weight(0), parts_.inverse_diagonal.data(), r, z, z});
     smooth(1, r, z);
     correct(r, z);
@@ -63,6 +66,7 @@ class LevelCycle final : public Operator<T> {
   void smooth(std::size_t first, View<const T> r, View<T> z) {
     for (std::size_t k = first; k < parts_.weights.size(); ++k) {
       parts_.a->apply(z, residual_);
+      // z += w D^-1 (r - A z)
       run(Relax<T>{weight(k), parts_.inverse_diagonal.data(), r, residual_, z});
     }
   }
@@ -70,7 +74,8 @@ class LevelCycle final : public Operator<T> {
   void correct(View<const T> r, View<T> z) {
     if (!parts_.correction) return;
     parts_.a->apply(z, residual_);
-    run(Blend<T>{1, r, -1, residual_});
+    run(Blend<T>{1, r, -1, residual_});  // residual = r - A z
+    // z += P (the next level) R residual
     parts_.correction->apply_then(residual_, step_, [&](Stretch rows) {
       kernels_.run(Add<T>{step_.view().below(rows.first), z.below(rows.first)},
                    {.rows = std::min(launch_.rows, rows.count), .tasks = launch_.tasks});
@@ -96,6 +101,8 @@ class InOtherPrecision final : public Operator<T> {
         scale_(scale),
         x_(device, layout, columns),
         y_(device, layout, columns) {}
+
+  void set_scale(double scale) { scale_ = scale; }
 
   void apply(View<const T> x, View<T> y) override {
     kernels_.run(Recast<T, Inner>{1, x, x_}, launch_);

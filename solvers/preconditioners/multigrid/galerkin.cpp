@@ -1,29 +1,56 @@
 #include "solvers/preconditioners/multigrid/galerkin.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "solvers/sparse/random.hpp"
 
 namespace echelon::multigrid {
+namespace {
+
+// How many rows ahead of their use those of A and of P are asked for.
+constexpr std::size_t a_lead = 8;
+constexpr std::size_t p_lead = 16;
+
+// sums += weight row.
+ECHELON_INLINE void scatter_row(double weight, SparseRow row, double* sums) {
+  using Pair = double __attribute__((vector_size(2 * sizeof(double))));
+  Offset k = 0;
+  for (; k + 4 <= row.length; k += 4) {
+    Pair terms[2];
+    std::memcpy(terms, row.values + k, sizeof terms);
+    const Pair low = weight * terms[0];
+    const Pair high = weight * terms[1];
+    sums[row.columns[k]] += low[0];
+    sums[row.columns[k + 1]] += low[1];
+    sums[row.columns[k + 2]] += high[0];
+    sums[row.columns[k + 3]] += high[1];
+  }
+  for (; k < row.length; ++k) sums[row.columns[k]] += weight * row.values[k];
+}
+
+}  // namespace
 
 // A row of R A goes straight into the row of (R A) P, so neither R A nor A P is ever stored.
 std::optional<Matrix> galerkin_product(const Communicator& comm, const Matrix& r, const Matrix& a,
-                                       const Matrix& p, Offset most_nonzeros) {
+                                       const Matrix& p, Offset most_nonzeros, Pattern* reached) {
   const RowsWithGhosts a_rows(comm, a, r.ghosts);
   const RowsWithGhosts p_rows(comm, p, a_rows.ghosts());
   RowSum ra(a_rows.column_count());
   RowSum rap(p_rows.column_count());
-  const auto sum_row = [&](LocalIndex i) {
+  const auto sum_row = [&](LocalIndex i, auto see_columns) {
     const SparseRow row = row_of(r.local, i);
     for (LocalIndex k = 0; k < row.length; ++k) ra.add(row.values[k], a_rows[row.columns[k]]);
+    see_columns(ra.met());
     ra.drain([&](LocalIndex j, double weight) { rap.add(weight, p_rows[j]); });
   };
 
   const auto one_in = static_cast<std::uint64_t>(std::clamp<GlobalIndex>(r.rows() / 8, 1, 128));
   Offset expected = 0;
+  std::size_t expected_reach = 0;
   r.row_layout.for_each([&](LocalIndex i, GlobalIndex row) {
     if (random_bits(0, row) % one_in != 0) return;
-    sum_row(i);
+    sum_row(i, [&](auto columns) { expected_reach += one_in * columns.size(); });
     rap.drain([&](LocalIndex /*j*/, double /*sum*/) { expected += static_cast<Offset>(one_in); });
   });
   if (comm.sum(expected) > most_nonzeros) return std::nullopt;
@@ -31,13 +58,65 @@ std::optional<Matrix> galerkin_product(const Communicator& comm, const Matrix& r
   Matrix product;
   comm.agree([&] {
     RowWriter writer(r.row_layout, p.column_layout, p_rows.ghosts(), expected + expected / 2);
+    if (reached != nullptr) {
+      *reached = {};
+      reached->columns.reserve(expected_reach + expected_reach / 2);
+    }
     for (LocalIndex i = 0; i < r.local.rows(); ++i) {
-      sum_row(i);
+      sum_row(i, [reached](auto columns) {
+        if (reached == nullptr) return;
+        std::ranges::copy(columns, extend(reached->columns, columns.size()));
+        reached->pointers.push_back(std::ssize(reached->columns));
+      });
       writer.add_row(rap);
     }
     product = writer.finish();
   });
   return product;
+}
+
+// Sums that lie outside the pattern are left behind, and show when their column is next used.
+bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Matrix& a,
+                             const Matrix& p, const Pattern& reached, Matrix& product) {
+  const RowsWithGhosts a_rows(comm, a, r.ghosts);
+  const RowsWithGhosts p_rows(comm, p, a_rows.ghosts());
+  std::uint64_t strays = 0;
+  comm.agree([&] {
+    Csr<double>& to = product.local;
+    const LocalIndex own = to.own_columns;
+    std::vector<LocalIndex> ghost_columns(product.ghosts.size());
+    for (LocalIndex g = 0; g < std::ssize(p_rows.ghosts()); ++g) {
+      const auto found = std::ranges::lower_bound(product.ghosts, p_rows.ghosts()[g]);
+      if (found == product.ghosts.end() || *found != p_rows.ghosts()[g]) continue;
+      ghost_columns[found - product.ghosts.begin()] = own + g;
+    }
+    HostArray<double> ra(a_rows.column_count(), 0.0);
+    HostArray<double> rap(p_rows.column_count(), 0.0);
+    const auto sum_for = [&](LocalIndex j) -> double& {
+      return rap[j < own ? j : ghost_columns[j - own]];
+    };
+    const auto bits = [](double sum) { return std::bit_cast<std::uint64_t>(sum); };
+    std::uint64_t seen = 0;
+    for (LocalIndex i = 0; i < to.rows(); ++i) {
+      for (const LocalIndex j : to.columns_of(i)) seen |= bits(sum_for(j));
+      for (Offset k = r.local.pointers[i]; k < r.local.pointers[i + 1]; ++k) {
+        a_rows.prefetch(r.local.columns, k, a_lead);
+        scatter_row(r.local.values[k], a_rows[r.local.columns[k]], ra.data());
+      }
+      for (Offset k = reached.pointers[i]; k < reached.pointers[i + 1]; ++k) {
+        p_rows.prefetch(reached.columns, k, p_lead);
+        const double weight = std::exchange(ra[reached.columns[k]], 0.0);
+        const SparseRow row = p_rows[reached.columns[k]];
+        for (Offset m = 0; m < row.length; ++m) rap[row.columns[m]] += weight * row.values[m];
+      }
+      for (Offset k = to.pointers[i]; k < to.pointers[i + 1]; ++k) {
+        to.values[k] = std::exchange(sum_for(to.columns[k]), 0.0);
+      }
+    }
+    for (const double sum : rap) seen |= bits(sum);
+    strays = seen;
+  });
+  return comm.all(strays == 0);
 }
 
 }  // namespace echelon::multigrid

@@ -35,6 +35,16 @@ class RowsWithGhosts {
   SparseRow operator[](LocalIndex i) const {
     return i < own_rows_ ? row_of(own_, i) : row_of(fetched_, i - own_rows_);
   }
+  // Asks the cache for the rows that a walk over `list` from entry k on will soon need.
+  ECHELON_INLINE void prefetch(std::span<const LocalIndex> list, std::size_t k,
+                               std::size_t lead) const {
+    if (k + 2 * lead >= list.size()) return;
+    __builtin_prefetch(own_.pointers.data() + std::min(list[k + 2 * lead], own_rows_));
+    const Offset first = own_.pointers[std::min(list[k + lead], own_rows_)];
+    __builtin_prefetch(own_.columns.data() + first);
+    __builtin_prefetch(own_.values.data() + first);
+    __builtin_prefetch(own_.values.data() + first + 7);
+  }
   // The matrix's ghost columns, and then those that only the fetched rows have.
   const std::vector<GlobalIndex>& ghosts() const { return ghosts_; }
   std::size_t column_count() const { return own_.own_columns + ghosts_.size(); }
@@ -77,6 +87,8 @@ class RowSum {
   void discard(LocalIndex column) { sums_[column] = 0; }
 
   std::size_t most_entries() const { return count_; }
+  // Every column that was added to, whatever its sum, and some twice.
+  std::span<const LocalIndex> met() const { return {met_.data(), count_}; }
   // Calls visit(column, sum) for each sum that is not zero, and starts afresh.
   template <class Visit>
   void drain(Visit visit) {

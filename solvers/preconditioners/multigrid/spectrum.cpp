@@ -69,13 +69,13 @@ double eigenvalue_estimate(Device& device, Operator<T>& a, const Layout& layout,
   double rz = 0;
   double alpha = 1;
   for (int k = 0; k < lanczos_steps; ++k) {
-    if (k > 0) run(Blend<T>{static_cast<T>(-alpha), q, 1, r});
-    run(ScaleRows<T>{device_inverse, r, q});
+    if (k > 0) run(Blend<T>{static_cast<T>(-alpha), q, 1, r});  // r -= alpha q
+    run(ScaleRows<T>{device_inverse, r, q});                    // z = D^-1 r, held in q
     const double last_rz = std::exchange(rz, dot(r, q));
     const double beta = k == 0 ? 0 : rz / last_rz;
     // A residual that vanishes has shown all the eigenvalues there are.
     if (k > 0 && !(beta > 1e-6)) break;
-    run(Blend<T>{1, q, static_cast<T>(beta), p});
+    run(Blend<T>{1, q, static_cast<T>(beta), p});  // p = z + beta p
     a.apply(p, q);
     const double last_alpha = std::exchange(alpha, rz / dot(p, q));
     if (!(alpha > 0) || !std::isfinite(alpha)) return eigenvalue_ceiling;

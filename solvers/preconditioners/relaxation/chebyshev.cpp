@@ -18,7 +18,7 @@ double eigenvalue_bound(const Communicator& comm, const Csr<T>& a, const HostArr
 }
 
 template <class T>
-class Chebyshev final : public Operator<T> {
+class Chebyshev final : public Preconditioner<T> {
  public:
   Chebyshev(const PreconditionerTask<T>& task, const HostArray<T>& inverse)
       : kernels_(task.device.template kernels<T>()),
@@ -35,16 +35,25 @@ class Chebyshev final : public Operator<T> {
     const double lowest = highest_ / (2.0 * (degree_ + 1) * (degree_ + 1));
     const double centre = (highest_ + lowest) / 2;
     const double radius = (highest_ - lowest) / 2;
+    // z = d = D^-1 r / centre
     kernels_.run(ChebyshevFirst<T>{real(1 / centre), inverse_.data(), r, d_, z}, launch_);
     double rho = radius / centre;
     for (int k = 0; k < degree_; ++k) {
       const double next = 1 / (2 * centre / radius - rho);
       a_.apply(z, az_);
+      // d = next rho d + (2 next / radius) D^-1 (r - A z), z += d
       kernels_.run(ChebyshevNext<T>{real(next * rho), real(2 * next / radius), inverse_.data(), r,
                                     az_, d_, z},
                    launch_);
       rho = next;
     }
+  }
+
+  bool update(const PreconditionerTask<T>& task) override {
+    const HostArray<T> inverse = inverse_diagonal(task);
+    highest_ = eigenvalue_bound(task.device.comm(), task.matrix.local, inverse);
+    inverse_.upload(inverse);
+    return true;
   }
 
   std::int64_t bytes_moved() const override {
@@ -69,12 +78,12 @@ class Chebyshev final : public Operator<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Operator<T>> make_chebyshev(const PreconditionerTask<T>& task) {
+std::unique_ptr<Preconditioner<T>> make_chebyshev(const PreconditionerTask<T>& task) {
   return std::make_unique<Chebyshev<T>>(task, inverse_diagonal(task));
 }
 
 #define INSTANTIATE(T) \
-  template std::unique_ptr<Operator<T>> make_chebyshev(const PreconditionerTask<T>&);
+  template std::unique_ptr<Preconditioner<T>> make_chebyshev(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

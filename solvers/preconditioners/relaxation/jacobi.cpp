@@ -8,7 +8,7 @@ namespace echelon {
 namespace {
 
 template <class T>
-class Jacobi final : public Operator<T> {
+class Jacobi final : public Preconditioner<T> {
  public:
   Jacobi(Device& device, std::span<const T> inverse, int columns)
       : kernels_(device.kernels<T>()), inverse_(device, inverse), columns_(columns) {}
@@ -16,6 +16,10 @@ class Jacobi final : public Operator<T> {
   void apply(View<const T> r, View<T> z) override {
     kernels_.run(ScaleRows<T>{inverse_.data(), r, z},
                  {.rows = static_cast<LocalIndex>(inverse_.size()), .tasks = columns_});
+  }
+  bool update(const PreconditionerTask<T>& task) override {
+    inverse_.upload(inverse_diagonal(task));
+    return true;
   }
   std::int64_t bytes_moved() const override { return inverse_.bytes() * (1 + 2 * columns_); }
 
@@ -40,13 +44,13 @@ HostArray<T> inverse_diagonal(const PreconditionerTask<T>& task) {
 }
 
 template <class T>
-std::unique_ptr<Operator<T>> make_jacobi(const PreconditionerTask<T>& task) {
+std::unique_ptr<Preconditioner<T>> make_jacobi(const PreconditionerTask<T>& task) {
   return std::make_unique<Jacobi<T>>(task.device, inverse_diagonal(task), task.columns);
 }
 
 #define INSTANTIATE(T)                                                  \
   template HostArray<T> inverse_diagonal(const PreconditionerTask<T>&); \
-  template std::unique_ptr<Operator<T>> make_jacobi(const PreconditionerTask<T>&);
+  template std::unique_ptr<Preconditioner<T>> make_jacobi(const PreconditionerTask<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -7,12 +7,12 @@ namespace echelon {
 
 // Division by the diagonal.
 template <class T>
-std::unique_ptr<Operator<T>> make_jacobi(const PreconditionerTask<T>& task);
+std::unique_ptr<Preconditioner<T>> make_jacobi(const PreconditionerTask<T>& task);
 
 // A Chebyshev polynomial in D^-1 A, for a matrix whose eigenvalues are near the real axis and of
 // the diagonal's sign.
 template <class T>
-std::unique_ptr<Operator<T>> make_chebyshev(const PreconditionerTask<T>& task);
+std::unique_ptr<Preconditioner<T>> make_chebyshev(const PreconditionerTask<T>& task);
 
 // The reciprocals of this rank's diagonal entries.
 template <class T>

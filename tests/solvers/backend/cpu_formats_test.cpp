@@ -16,12 +16,19 @@ namespace {
 constexpr std::pair<const char*, GlobalIndex> model_problems[] = {
     {"diffusion7", 37}, {"diffusion27", 23}, {"blocks3", 16}, {"mesh", 14}, {"poisson2d", 211}};
 
-// The hash of Op(x), in place where that is allowed.
+template <class T>
+std::unique_ptr<MatrixOperator<T>> operator_of(Device& device, const HostMatrix<T>& a,
+                                               std::optional<Triangle> side, int columns) {
+  return side ? make_triangular_solve(device, a, *side, columns) : make_product(device, a, columns);
+}
+
+// The hash of Op(x), in place where that is allowed. With `before`, the operator is made of those
+// values and then updated.
 template <class T>
 std::uint64_t hash_after(Device& device, const HostMatrix<T>& a, std::optional<Triangle> side,
-                         int columns) {
-  const auto op =
-      side ? make_triangular_solve(device, a, *side, columns) : make_product(device, a, columns);
+                         int columns, const HostMatrix<T>* before = nullptr) {
+  const auto op = operator_of(device, before ? *before : a, side, columns);
+  if (before) op->update(a);
   HostVectors<T> input(a.column_layout, columns);
   for (int c = 0; c < columns; ++c) {
     a.column_layout.for_each([&](LocalIndex i, GlobalIndex row) {
@@ -53,6 +60,11 @@ void expect_reference_bits(const HostMatrix<T>& a, std::optional<Triangle> side)
       EXPECT_EQ(hash_after(*make_cpu_device(world(), target), a, side, columns), expected)
           << name_of(target) << ", " << columns << " columns";
     }
+    // Every value differs, and the same formats suit them.
+    HostMatrix<T> before = a;
+    for (T& value : before.local.values) value = -2 * value;
+    const auto best = make_cpu_device(world(), available_simd_targets().front());
+    EXPECT_EQ(hash_after(*best, a, side, columns, &before), expected) << "after an update";
   }
 }
 
@@ -75,6 +87,38 @@ TEST(CpuFormats, GiveTheBitsOfThePlainLoops) {
       expect_reference_bits(triangle_of(a, Triangle::upper), Triangle::upper);
     }
   }
+}
+
+TEST(CpuFormats, FollowValuesThatGainOrLoseSymmetryAndSinglePrecision) {
+  const auto device = make_cpu_device(world(), available_simd_targets().front());
+  const auto expect_both_ways = [&](const HostMatrix<double>& one, const HostMatrix<double>& other,
+                                    std::optional<Triangle> side) {
+    for (const auto& [before, after] : {std::pair(&one, &other), std::pair(&other, &one)}) {
+      EXPECT_EQ(hash_after(*device, *after, side, 1, before), hash_after(*device, *after, side, 1));
+      const auto op = operator_of(*device, *before, side, 1);
+      op->update(*after);
+      EXPECT_EQ(op->bytes_moved(), operator_of(*device, *after, side, 1)->bytes_moved());
+    }
+  };
+  const auto symmetric = generate(world(), "diffusion27", 30);
+  auto skewed = symmetric;
+  for (std::size_t k = 0; k < skewed.local.values.size(); ++k) {
+    skewed.local.values[k] *= 1 + random_fraction(0, k);
+  }
+  expect_both_ways(symmetric, skewed, std::nullopt);
+  skewed = symmetric;
+  skewed.local.values[skewed.local.values.size() / 2 + 3] *= 2;
+  EXPECT_EQ(hash_after(*device, skewed, std::nullopt, 1, &symmetric),
+            hash_after(*device, skewed, std::nullopt, 1));
+
+  auto exact = triangle_of(symmetric, Triangle::lower);
+  for (double& value : exact.local.values) value = static_cast<float>(value);
+  auto inexact = exact;
+  if (world().is_root()) inexact.local.values[1] *= 1 + 0x1p-40;
+  expect_both_ways(exact, inexact, Triangle::lower);
+  const auto solve = operator_of(*device, exact, Triangle::lower, 1);
+  if (world().is_root()) exact.local.values[0] = 0;
+  EXPECT_THROW(solve->update(exact), Error);
 }
 
 // Nodes of 1 to 10 unknowns, each tied to a few others, of which some lack entries.

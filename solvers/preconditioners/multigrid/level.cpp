@@ -1,0 +1,255 @@
+#include "solvers/preconditioners/multigrid/level.hpp"
+
+#include <cstring>
+
+#include "solvers/distributed/product.hpp"
+#include "solvers/preconditioners/common/chain.hpp"
+#include "solvers/preconditioners/multigrid/amg.hpp"
+#include "solvers/preconditioners/multigrid/coarse_layout.hpp"
+#include "solvers/preconditioners/multigrid/dense_inverse.hpp"
+#include "solvers/preconditioners/multigrid/spectrum.hpp"
+
+namespace echelon::multigrid {
+namespace {
+
+constexpr double most_complexity = 6;
+// Products with entries below this, against a diagonal near 1, would be subnormal and slow.
+constexpr double least_single_entry = 0x1p-70;
+// It keeps Jacobi steps stable for eigenvalues in Gershgorin's discs, far off the real axis too.
+constexpr double nonsymmetric_weight = 0.8;
+// The weight of the Jacobi step that smooths the prolongator, times the largest eigenvalue.
+constexpr double prolongator_damping = 1.6;
+// `cycle: auto` visits a level twice if it has at most this share of the nonzeros above it.
+constexpr double cheap_level_share = 0.2;
+
+template <class T>
+void scale_entries(const Plan& plan, const HostArray<double>& values, double scale,
+                   HostArray<T>& entries) {
+  const double least = plan.single ? least_single_entry : 0;
+  plan.device.comm().agree([&] { entries.resize(values.size()); });
+  // Two at a time, as every processor can.
+  using Pair = double __attribute__((vector_size(2 * sizeof(double))));
+  using Rounded [[gnu::vector_size(2 * sizeof(T))]] = T;
+  auto in_range = Pair{} == 0;
+  const auto scale_some = [&, from = values.data(), to = entries.data()](std::size_t k,
+                                                                         std::size_t count) {
+    Pair pair{};
+    std::memcpy(&pair, from + k, count * sizeof(double));
+    pair *= scale;
+    const Pair size = pair > -pair ? pair : -pair;
+    in_range &= size <= double{std::numeric_limits<T>::max()};
+    const Rounded rounded = __builtin_convertvector(size < least ? Pair{} : pair, Rounded);
+    std::memcpy(to + k, &rounded, count * sizeof(T));
+  };
+  const std::size_t count = values.size();
+  for (std::size_t k = 0; k + 2 <= count; k += 2) scale_some(k, 2);
+  if (count % 2 == 1) scale_some(count - 1, 1);
+  const bool finite = in_range[0] != 0 && in_range[1] != 0;
+  if (!plan.device.comm().all(finite)) throw unsuited("the entries of a level overflow");
+}
+
+// In single precision, the matrix is left in `rounded`.
+template <class T>
+std::unique_ptr<MatrixOperator<T>> level_product(const Plan& plan, const Matrix& a,
+                                                 HostMatrix<T>& rounded) {
+  if constexpr (std::is_same_v<T, double>) {
+    return make_product(plan.device, a, plan.columns);
+  } else {
+    plan.device.comm().agree([&] {
+      rounded = {a.row_layout, a.column_layout, {a.local}, a.ghosts};
+    });
+    scale_entries(plan, a.local.values, plan.scale, rounded.local.values);
+    return make_product(plan.device, rounded, plan.columns);
+  }
+}
+
+// For P or R, which lends its pattern to save a copy, and is freed unless updates need it.
+template <class T>
+OperatorPointer<T> transfer_product(const Plan& plan, Matrix& matrix) {
+  OperatorPointer<T> product;
+  if constexpr (std::is_same_v<T, double>) {
+    product = make_product(plan.device, matrix, plan.columns);
+  } else {
+    HostMatrix<T> rounded{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
+    scale_entries(plan, matrix.local.values, 1, rounded.local.values);
+    std::swap<Pattern>(rounded.local, matrix.local);
+    product = make_product(plan.device, rounded, plan.columns);
+    std::swap<Pattern>(rounded.local, matrix.local);
+  }
+  if (!plan.expects_updates) matrix = {};
+  return product;
+}
+
+// In double precision always, since a rounded inverse need not be definite.
+template <class T>
+OperatorPointer<T> direct_solve(const Plan& plan, const Matrix& a) {
+  const Matrix inverse = dense_inverse(a);
+  if (!plan.device.comm().all(std::ranges::all_of(inverse.local.values, is_finite<double>))) {
+    throw unsuited("the inverse of its coarsest level overflows");
+  }
+  OperatorPointer<double> solve = make_product(plan.device, inverse, plan.columns);
+  if constexpr (std::is_same_v<T, double>) {
+    return solve;
+  } else {
+    return std::make_unique<InOtherPrecision<T, double>>(plan.device, a.row_layout, plan.columns,
+                                                         std::move(solve), 1 / plan.scale);
+  }
+}
+
+// Refuses a level that multigrid cannot serve.
+void record_level(Plan& plan, const Matrix& a, const Couplings& couplings) {
+  if (plan.symmetric && a.rows() > most_direct_rows &&
+      (plan.negative ? couplings.has_positive_diagonal : couplings.has_negative_diagonal)) {
+    throw unsuited("it is indefinite, as the diagonal of a coarse level shows");
+  }
+  plan.levels.push_back({a.rows(), plan.device.comm().sum(a.local.nonzeros()),
+                         static_cast<int>(a.row_layout.shares().size())});
+  if (a.rows() > most_direct_rows && operator_complexity(plan.levels) > most_complexity) {
+    throw unsuited(fmt::format("its first {} levels hold over {:g} times its own nonzeros",
+                               plan.levels.size(), most_complexity));
+  }
+  if (!couplings.finite) throw unsuited("the entries of a level overflow");
+}
+
+// For the last level recorded.
+bool is_visited_twice(const Plan& plan, Descent descent) {
+  if (plan.levels.size() == 1 || plan.options.cycle == CycleShape::v) return false;
+  const Offset nonzeros = plan.levels.back().nonzeros;
+  // No level may cost more than the finest.
+  if (2 * descent.visits * nonzeros > plan.levels.front().nonzeros) return false;
+  const auto above = static_cast<double>(plan.levels[plan.levels.size() - 2].nonzeros);
+  return plan.options.cycle == CycleShape::w || !descent.smoothed ||
+         static_cast<double>(nonzeros) <= cheap_level_share * above;
+}
+
+}  // namespace
+
+template <class T>
+OperatorPointer<T> between(const Plan& plan, OperatorPointer<T> in, OperatorPointer<T> middle,
+                           OperatorPointer<T> out, const Layout& layout) {
+  OperatorPointer<T> whole;
+  plan.device.comm().agree([&] {
+    whole = chain(plan.device, std::move(in), layout, plan.columns, std::move(middle));
+    whole = chain(plan.device, std::move(whole), layout, plan.columns, std::move(out));
+  });
+  return whole;
+}
+
+template <class T>
+Level<T>::Level(Plan& plan, const Matrix& a, Couplings couplings, const Unknowns& unknowns,
+                Operator<T>* product, Descent descent) {
+  Device& device = plan.device;
+  const Communicator& comm = device.comm();
+  record_level(plan, a, couplings);
+  if (a.rows() <= most_direct_rows) {
+    whole_ = direct_solve<T>(plan, a);
+    return;
+  }
+
+  typename LevelCycle<T>::Parts parts{.a = product, .twice = is_visited_twice(plan, descent)};
+  HostMatrix<T> rounded;
+  if (product == nullptr) {
+    parts.own_a = level_product(plan, a, rounded);
+    parts.a = parts.own_a.get();
+    if (!plan.expects_updates) rounded = {};
+  }
+  comm.agree([&] { parts.inverse_diagonal = Buffer<T>(device, a.local.rows()); });
+  weigh_smoother(plan, a, couplings, parts);
+
+  const Aggregation aggregation = plan.options.aggregation;
+  const Smoothing smoothing{aggregation == Aggregation::plain ? 0 : prolongator_damping / highest_,
+                            aggregation == Aggregation::automatic && !plan.symmetric};
+  auto next = coarsen(comm, a, couplings, unknowns, smoothing, plan.levels.size() == 1,
+                      plan.expects_updates);
+  const Descent to_next{descent.visits * (parts.twice ? 2 : 1), next && next->smoothed};
+  comm.agree([&] {
+    Couplings spent = std::move(couplings);
+    if (!plan.expects_updates) return;
+    CoarsenedRows coarsened(a, spent);
+    analysis_.reset(
+        new Analysis{std::move(spent), std::move(coarsened), std::move(rounded), {}, to_next});
+  });
+  if (next) {
+    auto restrict = transfer_product<T>(plan, next->restrictor);
+    auto prolong = transfer_product<T>(plan, next->prolongator);
+    auto below = std::make_unique<Level>(plan, next->matrix,
+                                         Couplings(comm, next->matrix, strength_threshold),
+                                         next->unknowns, nullptr, to_next);
+    below_ = below.get();
+    parts.correction = between<T>(plan, std::move(restrict), std::move(below), std::move(prolong),
+                                  next->matrix.row_layout);
+    if (analysis_) analysis_->next = std::move(next);
+  }
+  comm.agree([&] {
+    auto cycle =
+        std::make_unique<LevelCycle<T>>(device, a.row_layout, plan.columns, std::move(parts));
+    cycle_ = cycle.get();
+    whole_ = std::move(cycle);
+  });
+}
+
+template <class T>
+void Level<T>::weigh_smoother(const Plan& plan, const Matrix& a, const Couplings& couplings,
+                              typename LevelCycle<T>::Parts& parts) {
+  HostArray<T> inverse;
+  scale_entries(plan, couplings.inverse, 1 / plan.scale, inverse);
+  parts.inverse_diagonal.upload(inverse);
+  // The ceiling holds for every matrix, so a level that has reached it keeps it.
+  if (!plan.symmetric || highest_ == eigenvalue_ceiling) {
+    highest_ = eigenvalue_ceiling;
+  } else {
+    highest_ = eigenvalue_estimate<T>(plan.device, *parts.a, a.row_layout, plan.columns, inverse,
+                                      parts.inverse_diagonal.data());
+  }
+  const int sweeps = plan.options.sweeps;
+  parts.weights = plan.symmetric ? chebyshev_weights(highest_, sweeps)
+                                 : std::vector(sweeps, nonsymmetric_weight);
+}
+
+template <class T>
+const Couplings& Level<T>::measure(const Communicator& comm, const Matrix& a) {
+  analysis_->couplings.measure(comm, a, strength_threshold);
+  return analysis_->couplings;
+}
+
+template <class T>
+bool Level<T>::refill(Plan& plan, const Matrix& a) {
+  const Communicator& comm = plan.device.comm();
+  auto& [couplings, coarsened, rounded, next, to_next] = *analysis_;
+  if (!couplings.finite || !coarsened.are_near(comm, a, couplings, plan.levels.empty())) {
+    return false;
+  }
+  record_level(plan, a, couplings);
+  typename LevelCycle<T>::Parts& parts = cycle_->parts();
+  if constexpr (std::is_same_v<T, double>) {
+    if (parts.own_a) parts.own_a->update(a);
+  } else if (parts.own_a) {
+    scale_entries(plan, a.local.values, plan.scale, rounded.local.values);
+    parts.own_a->update(rounded);
+  }
+  weigh_smoother(plan, a, couplings, parts);
+  if (!next) return true;
+
+  const bool same_pattern = refill_coarse_matrix(comm, a, couplings, *next);
+  const Matrix& coarse = next->matrix;
+  if (below_->analysis_) {
+    if (same_pattern) below_->measure(comm, coarse);
+    if (same_pattern && below_->refill(plan, coarse)) return true;
+    plan.recoarsened = true;
+  }
+  below_->analysis_.reset();
+  below_->whole_.reset();
+  *below_ = Level(plan, coarse, Couplings(comm, coarse, strength_threshold), next->unknowns,
+                  nullptr, to_next);
+  return true;
+}
+
+#define INSTANTIATE(T)                                                                     \
+  template class Level<T>;                                                                 \
+  template OperatorPointer<T> between(const Plan&, OperatorPointer<T>, OperatorPointer<T>, \
+                                      OperatorPointer<T>, const Layout&);
+INSTANTIATE(float)
+INSTANTIATE(double)
+#undef INSTANTIATE
+
+}  // namespace echelon::multigrid
