@@ -67,8 +67,8 @@ HostVectors<T> BuiltPreconditioner<T>::applied_to(const HostVectors<T>& r) {
   const std::vector<int> exponents = column_exponents(comm, r);
   HostVectors<T> z;
   comm.agree([&] {
-    if (!r_) r_.emplace(device_, layout_, columns_);
-    if (!z_) z_.emplace(device_, layout_, columns_);
+    if (!r_) r_ = std::make_unique<Vectors<T>>(device_, layout_, columns_);
+    if (!z_) z_ = std::make_unique<Vectors<T>>(device_, layout_, columns_);
     z.layout = layout_;
     z.columns = columns_;
     z.values.resize(r.values.size());

@@ -57,8 +57,8 @@ class BuiltPreconditioner {
   std::vector<LevelSize> levels_;
   std::shared_ptr<MatrixOperator<T>> product_;  // if the map uses one
   std::unique_ptr<Preconditioner<T>> map_;
-  std::optional<Vectors<T>> r_;
-  std::optional<Vectors<T>> z_;
+  std::unique_ptr<Vectors<T>> r_;
+  std::unique_ptr<Vectors<T>> z_;
   std::vector<double> fingerprint_;  // once it has been asked for
 };
 
