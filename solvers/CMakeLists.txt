@@ -11,6 +11,8 @@ add_library(echelon_solvers STATIC
   cpu/tile_planner.cpp
   cpu/tiled_refill.cpp
   cpu/tiled_triangle.cpp
+  cpu/tuned_dense.cpp
+  cpu/tuned_fronts.cpp
   cpu/tuned_panels.cpp
   cpu/tuned_product.cpp
   cpu/tuned_routines.cpp
@@ -21,6 +23,18 @@ add_library(echelon_solvers STATIC
   direct/analysis/gather.cpp
   direct/analysis/graph.cpp
   direct/analysis/mapping.cpp
+  direct/dealing.cpp
+  direct/direct.cpp
+  direct/front_solve.cpp
+  direct/numeric/assembly.cpp
+  direct/numeric/elimination.cpp
+  direct/numeric/factorise.cpp
+  direct/numeric/panel.cpp
+  direct/numeric/pivoting.cpp
+  direct/numeric/pool.cpp
+  direct/numeric/solve_plan.cpp
+  direct/plan.cpp
+  direct/scaling.cpp
   distributed/halo_exchange.cpp
   distributed/product.cpp
   distributed/schedule.cpp
@@ -94,6 +108,7 @@ add_library(echelon_solvers STATIC
 target_link_libraries(echelon_solvers PUBLIC echelon_comm
                       PRIVATE PkgConfig::Highway PkgConfig::XxHash SuiteSparse::AMD)
 set_source_files_properties(
+  cpu/tuned_dense.cpp cpu/tuned_fronts.cpp
   cpu/tuned_panels.cpp cpu/tuned_product.cpp cpu/tuned_routines.cpp cpu/tuned_triangle.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 if(TARGET PTScotch)

@@ -73,6 +73,10 @@ class LocalTriangle : public LocalRows {
   virtual bool refill(const Csr<T>& /*triangle*/) { return false; }
 };
 
+struct LocalFactor;
+template <class T>
+class LocalFronts;
+
 template <class T>
 class Kernels {
  public:
@@ -84,6 +88,8 @@ class Kernels {
   virtual std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) = 0;
   virtual std::unique_ptr<LocalTriangle<T>> make_triangle(const Csr<T>& triangle,
                                                           const StagedRows& order, int columns) = 0;
+  virtual std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> factor,
+                                                      int columns) = 0;
 };
 
 }  // namespace echelon

@@ -32,6 +32,10 @@ enum class FactorSymmetry { hermitian, symmetric, general };
 
 constexpr int dot_lanes = 8;
 
+// The type of single-precision entries beside vectors of type T.
+template <class T>
+using Narrow = std::conditional_t<is_complex<T>, Complex32, float>;
+
 // Some consecutive pivots. Its entries are, in this order: L's triangle, column after column and
 // without the diagonal; L's `below` rows under it, column after column; the same two for U's
 // transpose, if the factor is general; `inverse`, the diagonal of D's inverse; and if it has
@@ -89,7 +93,8 @@ struct LocalFactor {
   std::shared_ptr<const void> storage;  // of the panels' entries
 };
 
-// A back end's solves with a LocalFactor.
+// A back end's solves with a LocalFactor. Each column of w has `dot_lanes` spare entries at its
+// end.
 template <class T>
 class LocalFronts {
  public:

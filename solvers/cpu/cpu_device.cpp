@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "comm/mpi_transport.hpp"
+#include "solvers/backend/local_factor.hpp"
 #include "solvers/cpu/panel_matrix.hpp"
 #include "solvers/cpu/reference_kernels.hpp"
 #include "solvers/cpu/tuned_kernels.hpp"
@@ -27,6 +28,10 @@ class TunedKernels final : public Kernels<T> {
   std::unique_ptr<LocalTriangle<T>> make_triangle(const Csr<T>& triangle, const StagedRows& order,
                                                   int columns) override {
     return make_tuned_triangle(target_, triangle, order, columns);
+  }
+  std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> factor,
+                                              int columns) override {
+    return make_host_fronts<T>(target_, std::move(factor), columns);
   }
 
  private:

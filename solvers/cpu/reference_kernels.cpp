@@ -1,5 +1,7 @@
 #include "solvers/cpu/reference_kernels.hpp"
 
+#include "solvers/backend/local_factor.hpp"
+#include "solvers/cpu/tuned_kernels.hpp"
 #include "solvers/sparse/summation_order.hpp"
 
 namespace echelon {
@@ -114,6 +116,10 @@ class ReferenceKernels final : public Kernels<T> {
   std::unique_ptr<LocalTriangle<T>> make_triangle(const Csr<T>& triangle, const StagedRows& order,
                                                   int columns) override {
     return std::make_unique<PlainTriangle<T>>(triangle, order, columns);
+  }
+  std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> factor,
+                                              int columns) override {
+    return make_host_fronts<T>(SimdTarget::scalar, std::move(factor), columns);
   }
 };
 

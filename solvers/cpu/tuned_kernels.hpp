@@ -27,6 +27,12 @@ template <class T>
 std::unique_ptr<LocalTriangle<T>> make_tuned_triangle(SimdTarget target, const Csr<T>& triangle,
                                                       const StagedRows& order, int columns);
 
+// This one takes `scalar` too.
+template <class T>
+std::unique_ptr<LocalFronts<T>> make_host_fronts(SimdTarget target,
+                                                 std::shared_ptr<const LocalFactor> factor,
+                                                 int columns);
+
 // So many columns share the loads of a row's entries.
 template <class T>
 constexpr int column_group = is_complex<T> ? 1 : 4;

@@ -39,6 +39,10 @@ class CudaKernelSet final : public Kernels<T> {
     if (cusparse_) return make_cusparse_triangle(*cusparse_, triangle, order, columns);
     return make_native_triangle(device_, queue_, triangle, order, columns);
   }
+  std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> /*factor*/,
+                                              int /*columns*/) override {
+    throw machine_error("the direct solver needs `backend: cpu`");
+  }
 
  private:
   Device& device_;

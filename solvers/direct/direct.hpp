@@ -24,7 +24,9 @@ struct FactorFacts {
 struct DirectRequest {
   int columns = 1;
   bool single_precision = false;  // of the factor, whatever the matrix's
-  // Otherwise only a pivot that is exactly zero is null.
+  bool plan_is_fresh = false;     // it was made from these very values, and needs no check
+  // Otherwise, and always in single precision, only a pivot that is as good as zero is null, and it
+  // is replaced by a small one.
   bool detects_singularity = true;
   // Now and then, with the part of this rank's work that is done. It may be empty.
   std::function<void(double)> progress;

@@ -14,22 +14,35 @@ namespace echelon {
 struct DirectPlan {
   FactorSymmetry symmetry = FactorSymmetry::general;
   bool complex = false;
-  // These are empty without a matching: where each row goes before the analysis, and the powers of
-  // two that bring the matched entries near 1.
+  // These are empty without a matching: where each row goes before the analysis, and the columns'
+  // powers of two under which each matched entry is the largest of its row.
   std::vector<LocalIndex> matched_row;
-  std::vector<int> row_exponents;
   std::vector<int> column_exponents;
   Analysis analysis;
 
+  bool is_matched() const { return !matched_row.empty(); }
+  LocalIndex position_of_row(GlobalIndex row) const {
+    return analysis.position[is_matched() ? matched_row[row] : row];
+  }
   // Predicted, with no pivot delayed.
   std::int64_t nonzeros() const;
   double flops() const;
+  // From the figures of one triangle.
+  std::int64_t nonzeros_with(std::int64_t entries) const;
+  double flops_with(double multiplications) const;
 };
 
+// It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too. A
+// matrix that is not symmetric is matched where that saves work, or if it must and may be.
 // Collective.
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
-                                              Log& log);
+                                              Log& log,
+                                              std::shared_ptr<const DirectPlan> earlier = nullptr,
+                                              bool must_match = false);
+// Whether it is small enough for a matching, which gathers its values. Collective.
+template <class T>
+bool may_match(const Communicator& comm, const HostMatrix<T>& matrix);
 
 // The most that each rank of such a job would hold for the factorisation, with entries of this
 // size, beside the matrix. Not collective.

@@ -29,5 +29,8 @@ std::optional<GlobalIndex> first_row_where(const Communicator& comm, const Layou
 // left. Collective.
 template <class T>
 bool is_hermitian(const Communicator& comm, const HostMatrix<T>& matrix);
+// The same for its plain transpose.
+template <class T>
+bool is_symmetric(const Communicator& comm, const HostMatrix<T>& matrix);
 
 }  // namespace echelon

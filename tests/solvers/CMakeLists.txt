@@ -4,6 +4,8 @@ echelon_add_test(solvers_test
   LIBRARIES echelon_test_problems
   RANKS 1 3)
 
+echelon_add_test(direct_test SOURCES direct_test.cpp LIBRARIES echelon_test_problems RANKS 1 2 5 8)
+
 # The suite that every back end must pass.
 add_library(echelon_backend_suite OBJECT
   backend/launch_test.cpp backend/operator_test.cpp backend/solver_test.cpp backend/suite.cpp

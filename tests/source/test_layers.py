@@ -18,7 +18,7 @@ WITHIN_SOLVERS = {
     "distributed": {"sparse", "backend"},
     "ordering": {"sparse", "distributed"},
     "generators": {"sparse", "ordering"},
-    "direct": ALGORITHMS,
+    "direct": ALGORITHMS | {"cpu"},
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
     "preconditioners": ALGORITHMS | {"krylov"},
@@ -32,7 +32,7 @@ CONFINED = {
     r"hdf5|H5": r"io/hdf5/",
     r"yaml-cpp/": r"options/yaml/",
     r"solvers/cuda/": r"solvers/cuda/",
-    r"solvers/cpu/(?!simd_target\.hpp)": r"solvers/cpu/|solvers/open_device\.",
+    r"solvers/cpu/(?!(simd_target|dense_kernels)\.hpp)": r"solvers/cpu/|solvers/open_device\.",
     r"solvers/krylov/(?!state\.hpp)": r"solvers/|engine/|api/|app/",
     r"solvers/preconditioners/": r"solvers/|engine/|api/|app/",
 }

@@ -1,5 +1,6 @@
 #include "tests/support/eigen_answers.hpp"
 
+#include <Eigen/Eigenvalues>
 #include <Eigen/SparseCore>
 
 namespace echelon::testing {
@@ -42,6 +43,28 @@ WholeVector eigen_triangular_solve(const WholeMatrix& a, Triangle side, const Wh
     triangle.triangularView<Eigen::Upper>().solveInPlace(x);
   }
   return from_eigen(x);
+}
+
+// A complex matrix has the eigenvalues of its real form, which has each twice.
+std::array<std::int64_t, 3> eigen_inertia(const WholeMatrix& a) {
+  const auto is_complex_entry = [](const auto& entry) { return entry.second.imag() != 0; };
+  const bool complex = std::ranges::any_of(
+      a.rows, [&](const auto& row) { return std::ranges::any_of(row, is_complex_entry); });
+  const int copies = complex ? 2 : 1;
+  const GlobalIndex n = a.size();
+  Eigen::MatrixXd lower = Eigen::MatrixXd::Zero(copies * n, copies * n);
+  for (GlobalIndex i = 0; i < n; ++i) {
+    for (const auto& [j, value] : a.rows[i]) {
+      lower(i, j) = value.real();
+      if (!complex) continue;
+      lower(n + i, n + j) = value.real();
+      lower(n + i, j) = value.imag();
+    }
+  }
+  const Eigen::ArrayXd values =
+      Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(lower, Eigen::EigenvaluesOnly).eigenvalues();
+  return {(values > 0).count() / copies, (values < 0).count() / copies,
+          (values == 0).count() / copies};
 }
 
 double relative_difference(const WholeVector& found, const WholeVector& expected) {

@@ -1,0 +1,171 @@
+#include "solvers/direct/plan.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "solvers/direct/numeric/factorise.hpp"
+#include "solvers/direct/scaling.hpp"
+#include "solvers/ordering/orderings.hpp"
+#include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/random.hpp"
+#include "solvers/sparse/transpose.hpp"
+
+namespace echelon {
+namespace {
+
+// A matching would spoil a pattern in which this part of the entries have a mirror image, and cost
+// more fill than the delayed pivots that it saves.
+constexpr double nearly_symmetric = 0.8;
+
+int flops_per_multiplication(const DirectPlan& plan) {
+  return (plan.symmetry == FactorSymmetry::general ? 4 : 2) * (plan.complex ? 4 : 1);
+}
+
+template <class T>
+FactorSymmetry symmetry_of(const Communicator& comm, const HostMatrix<T>& matrix) {
+  if (is_hermitian(comm, matrix)) return FactorSymmetry::hermitian;
+  return is_complex<T> && is_symmetric(comm, matrix) ? FactorSymmetry::symmetric
+                                                     : FactorSymmetry::general;
+}
+
+// From a sample of the pairs {i, j}, which their numbers alone pick.
+template <class T>
+bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>& matrix) {
+  const auto one_in = static_cast<std::uint64_t>(1 + comm.sum(matrix.local.nonzeros()) / 20'000);
+  const std::uint64_t limit = std::numeric_limits<std::uint64_t>::max() / one_in;
+  Mail<std::uint64_t> sample;
+  std::vector<std::uint64_t>& own = sample[0];
+  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex i) {
+    for (const LocalIndex column : matrix.local.columns_of(row)) {
+      const GlobalIndex j = matrix.global_column(column);
+      const std::uint64_t pair = scramble(std::max(i, j) * matrix.rows() + std::min(i, j));
+      if (i != j && pair <= limit) own.push_back(pair);
+    }
+  });
+  std::vector<std::uint64_t> pairs;
+  for (const auto& [rank, part] : comm.exchange(std::move(sample)))
+    pairs.insert(pairs.end(), part.begin(), part.end());
+  std::ranges::sort(pairs);
+  const auto mirrored = 2 * std::ssize(std::ranges::unique(pairs));
+  return comm.all(static_cast<double>(mirrored) >=
+                  nearly_symmetric * static_cast<double>(pairs.size()));
+}
+
+template <class T>
+bool gains_from_matching(const Communicator& comm, const HostMatrix<T>& matrix) {
+  const PivotScaling scaling = scale_for_pivoting(comm, matrix, DirectPlan{});
+  const HostArray<T> diagonal = diagonal_of(matrix);
+  const auto is_weak = [&](LocalIndex row) {
+    return sum_of_parts(diagonal[row]) * scaling.rows[row] * scaling.columns[row] <
+           2 * pivot_threshold;
+  };
+  return first_row_where(comm, matrix.row_layout, is_weak) &&
+         !has_nearly_symmetric_pattern(comm, matrix);
+}
+
+// The whole of a distributed array, on every rank.
+template <class Out, class In>
+std::vector<Out> on_all_ranks(const Communicator& comm, const Layout& layout,
+                              const std::vector<In>& own) {
+  std::vector<std::int64_t> all(layout.global_size(), 0);
+  layout.for_each([&](LocalIndex local, GlobalIndex global) { all[global] = own[local]; });
+  comm.combine(Combine::sum, all);
+  return {all.begin(), all.end()};
+}
+
+Analysis analyse_matched(const Communicator& comm, Weights weights, DirectPlan& plan, Log& log) {
+  const TwoSided matching = weighted_matching(comm, weights, log);
+  plan.matched_row = on_all_ranks<LocalIndex>(comm, weights.row_layout, matching.rows.numbers);
+  plan.column_exponents = on_all_ranks<int>(comm, weights.row_layout, matching.columns.exponents);
+  weights = renumbered(comm, weights, matching.rows, matching.columns);
+  return analyse(comm, {weights.row_layout, weights.local, weights.ghosts},
+                 flops_per_multiplication(plan));
+}
+
+}  // namespace
+
+std::int64_t DirectPlan::nonzeros() const { return nonzeros_with(analysis.cost.entries); }
+double DirectPlan::flops() const { return flops_with(analysis.cost.multiplications); }
+
+std::int64_t DirectPlan::nonzeros_with(std::int64_t entries) const {
+  return symmetry == FactorSymmetry::general ? 2 * entries - std::ssize(analysis.position)
+                                             : entries;
+}
+
+double DirectPlan::flops_with(double multiplications) const {
+  return multiplications * flops_per_multiplication(*this);
+}
+
+template <class T>
+bool may_match(const Communicator& comm, const HostMatrix<T>& matrix) {
+  return matrix.rows() + comm.sum(matrix.local.nonzeros()) <= gather_limit;
+}
+
+template <class T>
+std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
+                                              Log& log, std::shared_ptr<const DirectPlan> earlier,
+                                              bool must_match) {
+  auto plan = std::make_shared<DirectPlan>();
+  plan->symmetry = symmetry_of(comm, matrix);
+  plan->complex = is_complex<T>;
+  const bool same_kind = earlier && earlier->symmetry == plan->symmetry;
+  if (same_kind && earlier->is_matched() && !must_match) return earlier;
+  const bool matches = plan->symmetry == FactorSymmetry::general && may_match(comm, matrix) &&
+                       (must_match || gains_from_matching(comm, matrix));
+  if (same_kind && !matches) return earlier;
+  plan->analysis = matches ? analyse_matched(comm, weights_of(matrix), *plan, log)
+                           : analyse(comm, {matrix.row_layout, matrix.local, matrix.ghosts},
+                                     flops_per_multiplication(*plan));
+  return plan;
+}
+
+std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
+                                            std::size_t entry_bytes) {
+  // Each position's number, front, place and share of the solves' arrays.
+  constexpr double bytes_per_row = 16;
+  constexpr double bytes_per_front_row = 12;
+  std::vector<Front> fronts = plan.analysis.fronts;
+  assign_ranks(fronts, ranks);
+  const bool general = plan.symmetry == FactorSymmetry::general;
+  std::vector<LocalIndex> order(fronts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](LocalIndex number) { return fronts[number].ranks; });
+
+  std::vector<double> held(ranks,
+                           bytes_per_row * static_cast<double>(plan.analysis.position.size()));
+  std::vector<double> peak = held;
+  std::vector<std::vector<std::pair<LocalIndex, double>>> waiting(
+      fronts.size());  // children's bytes
+  const auto add = [&](const Front& front, double bytes, double scratch = 0) {
+    for (int rank = front.first_rank; rank < front.first_rank + front.ranks; ++rank) {
+      held[rank] += bytes / front.ranks;
+      peak[rank] = std::max(peak[rank], held[rank] + scratch);
+    }
+  };
+  for (const LocalIndex number : order) {
+    const Front& front = fronts[number];
+    const double size = front.pivots + front.border;
+    const auto entry = static_cast<double>(entry_bytes);
+    const double left = front.border *
+                        (general ? size : std::min(size, (front.border + block_columns) / 2.0)) *
+                        entry;
+    const double factor = static_cast<double>(cost_of(front.pivots, front.border).entries) *
+                          (general ? 2 : 1) * entry;
+    add(front, factor + left + size * bytes_per_front_row,
+        7 * size * std::min(front.pivots, block_columns) * entry);
+    for (const auto& [child, bytes] : std::exchange(waiting[number], {}))
+      add(fronts[child], -bytes);
+    if (front.parent >= 0) waiting[front.parent].emplace_back(number, left);
+  }
+  return {peak.begin(), peak.end()};
+}
+
+#define INSTANTIATE(T)                                                \
+  template bool may_match(const Communicator&, const HostMatrix<T>&); \
+  template std::shared_ptr<const DirectPlan> plan_direct(             \
+      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, bool);
+ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace echelon
