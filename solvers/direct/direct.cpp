@@ -100,18 +100,9 @@ template <class T>
 DirectInverse<T> factor_directly(Device& device, const HostMatrix<T>& matrix,
                                  std::shared_ptr<const DirectPlan> plan,
                                  const DirectRequest& request, Log& log) {
-  const Communicator& comm = device.comm();
+  if (!plan || !request.plan_is_fresh) plan = plan_direct(device.comm(), matrix, log, plan);
   const auto factor = request.single_precision ? factor_as<Narrow<T>, T> : factor_as<T, T>;
-  const bool is_fresh = !plan || request.plan_is_fresh;
-  if (!plan || !request.plan_is_fresh) plan = plan_direct(comm, matrix, log, plan);
-  DirectInverse<T> inverse = factor(device, matrix, plan, request);
-  // Only a matching's scales are the same in any units, so only under them is a small pivot null.
-  if (inverse.facts.null_pivots == 0 || plan->symmetry != FactorSymmetry::general ||
-      (plan->is_matched() && is_fresh) || !may_match(comm, matrix)) {
-    return inverse;
-  }
-  inverse = {};
-  return factor(device, matrix, plan_direct(comm, matrix, log, nullptr, true), request);
+  return factor(device, matrix, plan, request);
 }
 
 #define INSTANTIATE(T)                                                         \

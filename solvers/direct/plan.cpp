@@ -17,6 +17,9 @@ namespace {
 // A matching would spoil a pattern in which this part of the entries have a mirror image, and cost
 // more fill than the delayed pivots that it saves.
 constexpr double nearly_symmetric = 0.8;
+// Columns that differ by more have units of their own. Only a matching's scales undo those, and
+// without them a true pivot could pass for rounding.
+constexpr double widest_column_scale = 1 << 20;
 
 int flops_per_multiplication(const DirectPlan& plan) {
   return (plan.symmetry == FactorSymmetry::general ? 4 : 2) * (plan.complex ? 4 : 1);
@@ -53,14 +56,17 @@ bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>&
 }
 
 template <class T>
-bool gains_from_matching(const Communicator& comm, const HostMatrix<T>& matrix) {
+bool needs_matching(const Communicator& comm, const HostMatrix<T>& matrix) {
+  if (matrix.rows() + comm.sum(matrix.local.nonzeros()) > gather_limit) return false;
   const PivotScaling scaling = scale_for_pivoting(comm, matrix, DirectPlan{});
   const HostArray<T> diagonal = diagonal_of(matrix);
   const auto is_weak = [&](LocalIndex row) {
     return sum_of_parts(diagonal[row]) * scaling.rows[row] * scaling.columns[row] <
            2 * pivot_threshold;
   };
-  return first_row_where(comm, matrix.row_layout, is_weak) &&
+  if (!first_row_where(comm, matrix.row_layout, is_weak)) return false;
+  const auto is_far = [](double factor) { return factor > widest_column_scale; };
+  return comm.any(std::ranges::any_of(scaling.columns, is_far)) ||
          !has_nearly_symmetric_pattern(comm, matrix);
 }
 
@@ -98,21 +104,14 @@ double DirectPlan::flops_with(double multiplications) const {
 }
 
 template <class T>
-bool may_match(const Communicator& comm, const HostMatrix<T>& matrix) {
-  return matrix.rows() + comm.sum(matrix.local.nonzeros()) <= gather_limit;
-}
-
-template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
-                                              Log& log, std::shared_ptr<const DirectPlan> earlier,
-                                              bool must_match) {
+                                              Log& log, std::shared_ptr<const DirectPlan> earlier) {
   auto plan = std::make_shared<DirectPlan>();
   plan->symmetry = symmetry_of(comm, matrix);
   plan->complex = is_complex<T>;
   const bool same_kind = earlier && earlier->symmetry == plan->symmetry;
-  if (same_kind && earlier->is_matched() && !must_match) return earlier;
-  const bool matches = plan->symmetry == FactorSymmetry::general && may_match(comm, matrix) &&
-                       (must_match || gains_from_matching(comm, matrix));
+  if (same_kind && earlier->is_matched()) return earlier;
+  const bool matches = plan->symmetry == FactorSymmetry::general && needs_matching(comm, matrix);
   if (same_kind && !matches) return earlier;
   plan->analysis = matches ? analyse_matched(comm, weights_of(matrix), *plan, log)
                            : analyse(comm, {matrix.row_layout, matrix.local, matrix.ghosts},
@@ -161,10 +160,9 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
   return {peak.begin(), peak.end()};
 }
 
-#define INSTANTIATE(T)                                                \
-  template bool may_match(const Communicator&, const HostMatrix<T>&); \
-  template std::shared_ptr<const DirectPlan> plan_direct(             \
-      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, bool);
+#define INSTANTIATE(T)                                    \
+  template std::shared_ptr<const DirectPlan> plan_direct( \
+      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

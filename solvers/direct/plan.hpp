@@ -32,17 +32,12 @@ struct DirectPlan {
   double flops_with(double multiplications) const;
 };
 
-// It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too. A
-// matrix that is not symmetric is matched where that saves work, or if it must and may be.
+// It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too.
 // Collective.
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
                                               Log& log,
-                                              std::shared_ptr<const DirectPlan> earlier = nullptr,
-                                              bool must_match = false);
-// Whether it is small enough for a matching, which gathers its values. Collective.
-template <class T>
-bool may_match(const Communicator& comm, const HostMatrix<T>& matrix);
+                                              std::shared_ptr<const DirectPlan> earlier = nullptr);
 
 // The most that each rank of such a job would hold for the factorisation, with entries of this
 // size, beside the matrix. Not collective.

@@ -170,18 +170,17 @@ TEST(Direct, ComplexMatricesOfEachSymmetry) {
   }
 }
 
+// Both shapes are diagonally dominant in some order, so the error is that of rounding alone.
 TEST(Direct, SinglePrecisionVectorsOrFactors) {
   std::uint64_t seed = 0;
-  for (const FactorSymmetry symmetry : {FactorSymmetry::hermitian, FactorSymmetry::general}) {
-    for (const Shape shape : {Shape::definite, Shape::saddle}) {
-      SCOPED_TRACE(++seed);
-      const WholeMatrix real = MatrixMaker(seed, false, symmetry).make(shape, 25, 1);
-      const WholeMatrix complex = MatrixMaker(seed, true, symmetry).make(shape, 21, 1);
-      expect_known_answer<float>(real, seed, 2e-3);
-      expect_known_answer<Complex32>(complex, seed, 2e-3);
-      expect_known_answer<double>(real, seed + 1, 2e-3, {.single_precision = true});
-      expect_known_answer<Complex64>(complex, seed + 1, 2e-3, {.single_precision = true});
-    }
+  for (const auto& [symmetry, shape] : {std::pair(FactorSymmetry::hermitian, Shape::definite),
+                                        std::pair(FactorSymmetry::general, Shape::shuffled)}) {
+    const WholeMatrix real = MatrixMaker(seed, false, symmetry).make(shape, 25, 1);
+    const WholeMatrix complex = MatrixMaker(seed, true, symmetry).make(shape, 21, 1);
+    expect_known_answer<float>(real, ++seed, 1e-5);
+    expect_known_answer<Complex32>(complex, ++seed, 1e-5);
+    expect_known_answer<double>(real, ++seed, 1e-5, {.single_precision = true});
+    expect_known_answer<Complex64>(complex, ++seed, 1e-5, {.single_precision = true});
   }
 }
 
@@ -198,6 +197,7 @@ TEST(Direct, ADenseMatrixWhosePivotsAreFarApart) {
         a.rows[j][i] = symmetric ? value : -value;
       }
     }
+    expect_known_answer<float>(a, 3, 1e-4);
     const FactorFacts facts = expect_known_answer<double>(a, symmetric ? 1 : 2, 1e-12);
     if (symmetric) {
       EXPECT_EQ(facts.inertia, (std::array<std::int64_t, 3>{size / 2, size / 2, 0}));
@@ -206,12 +206,12 @@ TEST(Direct, ADenseMatrixWhosePivotsAreFarApart) {
 }
 
 TEST(Direct, RowsAndColumnsInAnyUnits) {
-  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+  for (std::uint64_t seed = 0; seed < 9; ++seed) {
     SCOPED_TRACE(seed);
     const bool symmetric = seed == 0;
     WholeMatrix a =
         MatrixMaker(seed, false, symmetric ? FactorSymmetry::hermitian : FactorSymmetry::general)
-            .make(symmetric ? Shape::definite : general_shapes[seed], 20, 1);
+            .make(symmetric ? Shape::definite : general_shapes[seed % 4], 20, 1);
     std::mt19937_64 random(seed);
     std::vector<double> rows(a.size());
     std::vector<double> columns(a.size());
