@@ -21,6 +21,7 @@ dependencies:
   - xxhash
   - zlib
   - suitesparse
+  - metis
   - ptscotch>=7
   - libarchive
   - liblzf

@@ -21,12 +21,18 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 
-# SuiteSparse has CMake files of its own only from version 7.
-find_path(AMD_INCLUDE_DIR amd.h PATH_SUFFIXES suitesparse REQUIRED)
-find_library(AMD_LIBRARY amd REQUIRED)
-add_library(SuiteSparse::AMD UNKNOWN IMPORTED)
-set_target_properties(SuiteSparse::AMD PROPERTIES IMPORTED_LOCATION ${AMD_LIBRARY}
-                      INTERFACE_INCLUDE_DIRECTORIES ${AMD_INCLUDE_DIR})
+# For libraries that have no CMake files, as SuiteSparse has none before version 7.
+function(echelon_find_plain_library target name)
+  string(TOUPPER ${name} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${name}.h PATH_SUFFIXES ${ARGN} REQUIRED)
+  find_library(${prefix}_LIBRARY ${name} REQUIRED)
+  add_library(${target} UNKNOWN IMPORTED)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${prefix}_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${${prefix}_INCLUDE_DIR})
+endfunction()
+echelon_find_plain_library(SuiteSparse::AMD amd suitesparse)
+echelon_find_plain_library(SuiteSparse::CAMD camd suitesparse)
+echelon_find_plain_library(METIS::METIS metis metis)
 
 # Later versions take fmt::format out of core.h, which earlier ones compile much faster.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
@@ -76,8 +82,4 @@ find_package(ZLIB REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(CLI11 REQUIRED)
 
-find_path(LZF_INCLUDE_DIR lzf.h PATH_SUFFIXES liblzf REQUIRED)
-find_library(LZF_LIBRARY lzf REQUIRED)
-add_library(LZF::LZF UNKNOWN IMPORTED)
-set_target_properties(LZF::LZF PROPERTIES IMPORTED_LOCATION ${LZF_LIBRARY}
-                      INTERFACE_INCLUDE_DIRECTORIES ${LZF_INCLUDE_DIR})
+echelon_find_plain_library(LZF::LZF lzf liblzf)

@@ -18,11 +18,17 @@ add_library(echelon_solvers STATIC
   cpu/tuned_routines.cpp
   cpu/tuned_triangle.cpp
   direct/analysis/analysis.cpp
+  direct/analysis/dissection.cpp
+  direct/analysis/domain.cpp
   direct/analysis/elimination_tree.cpp
   direct/analysis/fronts.cpp
   direct/analysis/gather.cpp
   direct/analysis/graph.cpp
   direct/analysis/mapping.cpp
+  direct/analysis/metis.cpp
+  direct/analysis/sample.cpp
+  direct/analysis/separator.cpp
+  direct/analysis/thinning.cpp
   direct/dealing.cpp
   direct/direct.cpp
   direct/front_solve.cpp
@@ -106,7 +112,8 @@ add_library(echelon_solvers STATIC
   system/system.cpp
 )
 target_link_libraries(echelon_solvers PUBLIC echelon_comm
-                      PRIVATE PkgConfig::Highway PkgConfig::XxHash SuiteSparse::AMD)
+                      PRIVATE PkgConfig::Highway PkgConfig::XxHash SuiteSparse::AMD
+                              SuiteSparse::CAMD METIS::METIS)
 set_source_files_properties(
   cpu/tuned_dense.cpp cpu/tuned_fronts.cpp
   cpu/tuned_panels.cpp cpu/tuned_product.cpp cpu/tuned_routines.cpp cpu/tuned_triangle.cpp

@@ -62,13 +62,21 @@ Pattern subgraph_of(const Pattern& graph, const std::vector<LocalIndex>& rows) {
 
 }  // namespace
 
-std::vector<LocalIndex> minimum_degree(const Pattern& graph) {
+std::vector<LocalIndex> hubs_of(const Pattern& graph) {
   std::vector<LocalIndex> hubs;
+  for (LocalIndex row = 0; row < graph.rows(); ++row) {
+    if (is_hub(graph, row)) hubs.push_back(row);
+  }
+  return hubs;
+}
+
+std::vector<LocalIndex> minimum_degree(const Pattern& graph) {
+  std::vector<LocalIndex> hubs = hubs_of(graph);
+  if (!slow_down_amd(graph, hubs)) return order_by_amd(graph);
   std::vector<LocalIndex> others;
   for (LocalIndex row = 0; row < graph.rows(); ++row) {
-    (is_hub(graph, row) ? hubs : others).push_back(row);
+    if (!std::ranges::binary_search(hubs, row)) others.push_back(row);
   }
-  if (!slow_down_amd(graph, hubs)) return order_by_amd(graph);
   std::vector<LocalIndex> order;
   order.reserve(graph.rows());
   // The hubs hide lesser ones, and may have greater ones among them.

@@ -55,6 +55,12 @@ struct DistributedPattern {
   const Layout& layout;
   const Pattern& local;
   std::span<const GlobalIndex> ghosts;
+
+  // For a matrix within the limit below.
+  LocalIndex global_column(LocalIndex column) const {
+    return static_cast<LocalIndex>(local.is_ghost(column) ? ghosts[column - local.own_columns]
+                                                          : layout.to_global(column));
+  }
 };
 
 // The graph is gathered on one rank, so it may have at most so many rows and nonzeros together.
@@ -65,6 +71,12 @@ constexpr Offset analysis_limit = 800'000'000;
 // pays for a dearer ordering. Refuses a matrix over the limit as bad input. Collective.
 Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
                  int flops_per_multiplication);
+
+// The same, or nothing if the matrix is over the limit or its factor takes more than `most_flops`.
+// Small samples show that for most large 3-D matrices, with no ordering and nothing else gathered.
+// They may also refuse a matrix that is far denser where they fall than elsewhere. Collective.
+std::optional<Analysis> analyse_within(const Communicator& comm, const DistributedPattern& pattern,
+                                       int flops_per_multiplication, double most_flops);
 
 // Sets the ranks of all fronts, for a job of this size. Not collective.
 void assign_ranks(std::span<Front> fronts, int ranks);

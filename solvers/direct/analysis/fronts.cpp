@@ -38,14 +38,16 @@ class ChildLists {
   std::vector<LocalIndex> children_;
 };
 
-// A child that joins its parent has all the parent's rows for a border, and contributes no block.
-bool merging_pays(LocalIndex pivots, LocalIndex border, LocalIndex rows_of_parent) {
-  if (border == rows_of_parent) return true;
+// A child that joins its parent has all the parent's rows for a border, and so more zeros.
+double cost_of_widening(LocalIndex pivots, LocalIndex border, LocalIndex rows_of_parent) {
   const FactorCost apart = cost_of(pivots, border);
   const FactorCost merged = cost_of(pivots, rows_of_parent);
   return cost_of_a_stored_zero * static_cast<double>(merged.entries - apart.entries) +
-             (merged.multiplications - apart.multiplications) <
-         cost_of_a_contributed_entry * static_cast<double>(triangle_of(border)) + cost_of_a_front;
+         (merged.multiplications - apart.multiplications);
+}
+
+double cost_of_staying_apart(LocalIndex border) {
+  return cost_of_a_contributed_entry * static_cast<double>(triangle_of(border)) + cost_of_a_front;
 }
 
 // Parents come after their children, and `first` is not set.
@@ -58,12 +60,17 @@ Amalgamation amalgamate(const EliminationTree& tree) {
   const auto n = static_cast<LocalIndex>(tree.parent.size());
   ChildLists children(tree.parent);
   std::vector<LocalIndex> pivots = tree.pivots;
+  // A child's earlier zeros count against it, or a chain would creep up to a wide, empty front.
+  std::vector<double> waste(n);
   std::vector<bool> merged(n);
   LocalIndex count = n;
   for (LocalIndex k = 0; k < n; ++k) {
     for (const LocalIndex child :
          children.largest_first(k, [&](LocalIndex node) { return tree.border[node]; })) {
-      if (!merging_pays(pivots[child], tree.border[child], pivots[k] + tree.border[k])) continue;
+      const LocalIndex border = tree.border[child];
+      const double more = cost_of_widening(pivots[child], border, pivots[k] + tree.border[k]);
+      if (more > 0 && waste[child] + more >= cost_of_staying_apart(border)) continue;
+      waste[k] += waste[child] + more;
       pivots[k] += pivots[child];
       merged[child] = true;
       --count;

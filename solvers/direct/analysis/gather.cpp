@@ -17,12 +17,7 @@ void for_each_share(const Layout& layout, Visit visit) {
 
 void write_global_columns(const DistributedPattern& pattern, Offset begin, Offset end,
                           LocalIndex* out) {
-  const Pattern& local = pattern.local;
-  for (Offset k = begin; k < end; ++k) {
-    const LocalIndex j = local.columns[k];
-    *out++ = static_cast<LocalIndex>(local.is_ghost(j) ? pattern.ghosts[j - local.own_columns]
-                                                       : pattern.layout.to_global(j));
-  }
+  for (Offset k = begin; k < end; ++k) *out++ = pattern.global_column(pattern.local.columns[k]);
 }
 
 // Each share's rows arrive in their places, with no copy on rank 0.

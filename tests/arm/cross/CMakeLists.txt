@@ -28,6 +28,8 @@ arm_library(fmt::fmt include libfmt.so)
 arm_library(PkgConfig::Highway include libhwy.so)
 arm_library(PkgConfig::XxHash include libxxhash.a)
 arm_library(SuiteSparse::AMD include/suitesparse libamd.a libsuitesparseconfig.a)
+arm_library(SuiteSparse::CAMD include/suitesparse libcamd.a libsuitesparseconfig.a)
+arm_library(METIS::METIS include libmetis.so)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/base base)
 add_subdirectory(${PROJECT_SOURCE_DIR}/comm comm)
