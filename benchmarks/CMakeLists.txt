@@ -15,4 +15,3 @@ target_link_libraries(echelon_benchmark PRIVATE echelon_io PkgConfig::Petsc Eige
 
 add_executable(petsc_benchmark petsc_client.cpp)
 target_link_libraries(petsc_benchmark PRIVATE echelon_settings PkgConfig::Petsc MPI::MPI_CXX)
-add_dependencies(petsc_benchmark echelon_with_plugin)
