@@ -7,6 +7,7 @@
 #include <petscksp.h>
 
 #include <algorithm>
+#include <ctime>
 #include <sstream>
 #include <string>
 
@@ -30,11 +31,16 @@ struct Turn {
 
 template <class Work>
 PetscErrorCode timed(Turn& turn, Work work) {
+  PetscBool on_processor = PETSC_FALSE;
+  PetscCall(PetscOptionsHasName(nullptr, nullptr, "-processor_time", &on_processor));
+  const auto now = [on_processor] {
+    return on_processor ? static_cast<double>(std::clock()) / CLOCKS_PER_SEC : MPI_Wtime();
+  };
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  const double start = MPI_Wtime();
+  const double start = now();
   PetscCall(work());
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  turn.seconds += MPI_Wtime() - start;
+  turn.seconds += now() - start;
   return ok;
 }
 

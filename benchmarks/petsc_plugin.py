@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from scipy.spatial import Delaunay
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-MATRICES = {"diffusion7": 128, "diffusion27": 84, "mesh": 100, "blocks3": 56}
+MATRICES = {"diffusion7": 128, "diffusion27": 84, "mesh": 100}
 RESIDUAL = 1e-8
 
 Options = dict[str, str]
@@ -90,6 +90,8 @@ def race(
 ) -> dict[str, Any]:
     """Each entrant's fastest turn."""
     command = ["mpirun", "-n", str(arguments.ranks), "--bind-to", "core"]
+    if arguments.processor_time:
+        command, more = [], (*more, "-processor_time")
     command += [str(BUILD / "bin" / "petsc_benchmark"), "-file", str(file), *more]
     command += ["-dll_append", str(BUILD / "lib" / "libechelon_petsc.so")]
     command += ["-entrants", ",".join(entrants), "-rounds", str(arguments.rounds)]
@@ -123,6 +125,9 @@ def main() -> None:
     problems = [*MATRICES, "reaction"]
     parser.add_argument("problems", nargs="*", default=problems, help=", ".join(problems))
     parser.add_argument("--ranks", type=int, default=2)
+    parser.add_argument(
+        "--processor-time", action="store_true", help="of one rank, for a busy machine"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="the fastest counts")
     parser.add_argument("--cells", type=int, default=350, help="along a side, for reaction")
     arguments = parser.parse_args()

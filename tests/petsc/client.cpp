@@ -129,7 +129,7 @@ PetscErrorCode make_nest(Mat aij, Mat& nest) {
 
 PetscErrorCode shell_product(Mat shell, Vec x, Vec y) {
   Mat aij = nullptr;
-  PetscCall(MatShellGetContext(shell, &aij));
+  PetscCall(MatShellGetContext(shell, static_cast<void*>(&aij)));
   return MatMult(aij, x, y);
 }
 
