@@ -129,7 +129,7 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
   const bool general = plan.symmetry == FactorSymmetry::general;
   std::vector<LocalIndex> order(fronts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](LocalIndex number) { return fronts[number].ranks; });
+  sort_in_turn(fronts, order);
 
   std::vector<double> held(ranks,
                            bytes_per_row * static_cast<double>(plan.analysis.position.size()));

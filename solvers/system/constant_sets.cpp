@@ -1,5 +1,6 @@
 #include "solvers/system/constant_sets.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "comm/halo_plan.hpp"
@@ -25,6 +26,12 @@ struct RowSum {
   bool is_within(double tolerance) const { return size <= tolerance * room; }
 };
 
+// As std::ldexp, without the call where the power is a normal number.
+double times_two_to(double value, int exponent) {
+  if (std::abs(exponent) > 1022) return std::ldexp(value, exponent);
+  return value * std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
+}
+
 constexpr auto every_column = [](LocalIndex /*column*/) { return true; };
 
 template <class W, class Chosen>
@@ -34,9 +41,9 @@ RowSum sum_of_row(const Csr<W>& a, const Scales& scales, LocalIndex row, Chosen 
   for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
     if (!chosen(a.columns[k])) continue;
     sum = sum + a.values[k];
-    room += scales.has_columns ? std::ldexp(1.0, scales.columns[a.columns[k]]) : 1;
+    room += scales.has_columns ? times_two_to(1.0, scales.columns[a.columns[k]]) : 1;
   }
-  return {std::ldexp(sum_of_parts(sum), -scales.rows[row]), room};
+  return {times_two_to(sum_of_parts(sum), -scales.rows[row]), room};
 }
 
 // The usual case, in about one look at each row: sweeps show that every column is tied to a row
@@ -54,17 +61,20 @@ bool quickly_grounded(const Communicator& comm, const HaloPlan& plan, const Csr<
   };
   for (int round = 0; round < most_quick_rounds; ++round) {
     bool all_tied = true;
+    bool any_tied = round > 0;
     for (LocalIndex step = 0; step < a.rows(); ++step) {
       const LocalIndex row = round % 2 == 0 ? step : a.rows() - 1 - step;
       if (tied[row] != 0) continue;
       read_ahead(a.columns_of(row).data(), a.length(row));
       const bool is_tied =
-          reaches_tied(row) ||
+          (any_tied && reaches_tied(row)) ||
           (round == 0 && !sum_of_row(a, scales, row, every_column).is_within(tolerance));
       tied[row] = is_tied ? 1 : 0;
       all_tied &= is_tied;
+      any_tied |= is_tied;
     }
     if (comm.all(all_tied)) return true;
+    if (round == 0 && !comm.any(any_tied)) return false;
     std::ranges::copy(fetch_ghosts(comm, plan, tied.data()), tied.begin() + a.own_columns);
   }
   return false;
@@ -98,7 +108,8 @@ std::vector<GlobalIndex> label_columns(const Communicator& comm, const HaloPlan&
       group = std::min(root, group);
     }
     const auto is_chosen = [&](LocalIndex j) { return chosen[j] != 0; };
-    if (group >= 0 && !sum_of_row(a, scales, row, is_chosen).is_within(tolerance)) {
+    if (group >= 0 && labels[group] != grounded &&
+        !sum_of_row(a, scales, row, is_chosen).is_within(tolerance)) {
       labels[group] = grounded;
     }
   }

@@ -150,12 +150,17 @@ class Multifrontal {
 
 }  // namespace
 
+void sort_in_turn(std::span<const Front> fronts, std::span<LocalIndex> numbers) {
+  std::ranges::sort(numbers, {},
+                    [&](LocalIndex number) { return std::pair(fronts[number].ranks, number); });
+}
+
 std::vector<LocalIndex> fronts_in_turn(std::span<const Front> fronts, int rank) {
   std::vector<LocalIndex> order;
   for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
     if (BlockOwners(fronts[number], number).includes(rank)) order.push_back(number);
   }
-  std::ranges::stable_sort(order, {}, [&](LocalIndex number) { return fronts[number].ranks; });
+  sort_in_turn(fronts, order);
   return order;
 }
 

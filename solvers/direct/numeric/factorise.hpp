@@ -5,8 +5,10 @@
 
 namespace echelon {
 
-// The fronts that a rank shares, in an order that all ranks have in common: those with fewer ranks
-// first, and otherwise in postorder.
+// The order in which all ranks take their fronts: those with fewer ranks first, and otherwise in
+// postorder.
+void sort_in_turn(std::span<const Front> fronts, std::span<LocalIndex> numbers);
+// Those that a rank shares, in that order.
 std::vector<LocalIndex> fronts_in_turn(std::span<const Front> fronts, int rank);
 
 // Where each front's right-hand sides are in w on its head, and how many each rank has.
