@@ -4,6 +4,8 @@ echelon_add_test(solvers_test
   LIBRARIES echelon_test_problems
   RANKS 1 3)
 
+echelon_add_test(analysis_test SOURCES analysis_test.cpp LIBRARIES echelon_test_problems
+  RANKS 1 2 3 5)
 echelon_add_test(direct_test SOURCES direct_test.cpp LIBRARIES echelon_test_problems RANKS 1 2 5 8)
 
 # The suite that every back end must pass.
