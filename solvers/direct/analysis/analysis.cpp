@@ -1,5 +1,6 @@
 #include "solvers/direct/analysis/analysis.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "solvers/direct/analysis/dissection.hpp"
@@ -28,8 +29,11 @@ bool samples_exceed(const Communicator& comm, const DistributedPattern& pattern,
   double last = std::numeric_limits<double>::infinity();
   for (LocalIndex rows = smallest_sample; rows <= pattern.layout.global_size() / 6; rows *= 3) {
     const Sample sample = sample_of(comm, pattern, rows, 1);
-    // While it grows as in a solid, the fill between the balls is more than that within.
-    const double enough = sample.multiplications > 3 * last ? multiplications / 2 : multiplications;
+    // Unless the balls have reached the matrix's width, the work for each row goes on growing, at
+    // least as in a plate. Half of that is counted.
+    const double balls = static_cast<double>(pattern.layout.global_size()) / rows;
+    const double growth = sample.multiplications > 1.5 * last ? std::sqrt(balls) / 2 : 1;
+    const double enough = multiplications / growth;
     if (sample.multiplications > enough &&
         sample_of(comm, pattern, rows, 2).multiplications > enough) {
       return true;

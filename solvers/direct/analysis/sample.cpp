@@ -1,5 +1,6 @@
 #include "solvers/direct/analysis/sample.hpp"
 
+#include <bit>
 #include <cmath>
 #include <random>
 
@@ -31,12 +32,15 @@ Mail<LocalIndex> fetch_rows(const Communicator& comm, const DistributedPattern& 
 class Ball {
  public:
   Ball(const Layout& layout, LocalIndex most_rows, int seed)
-      : layout_(layout), most_rows_(most_rows), random_(seed), numbers_(layout.global_size(), -1) {}
+      : layout_(layout),
+        most_rows_(most_rows),
+        random_(seed),
+        numbers_(std::bit_ceil(4 * static_cast<std::size_t>(most_rows)), -1) {}
 
   // Those whose entries are wanted next. None when the ball is full.
   std::span<const LocalIndex> next_rows() {
     while (pattern_.rows() == std::ssize(rows_) && pattern_.rows() < most_rows_) {
-      number_of(static_cast<LocalIndex>(random_() % numbers_.size()));
+      number_of(static_cast<LocalIndex>(random_() % layout_.global_size()));
     }
     return std::span(rows_).subspan(pattern_.rows());
   }
@@ -60,7 +64,7 @@ class Ball {
   Sample sample(Offset all_entries) const {
     if (pattern_.rows() < most_rows_ || entries_ == 0) return {};
     const WeightedGraph graph = compressed_graph(pattern_).graph;
-    const double balls = std::min(static_cast<double>(numbers_.size()) / most_rows_,
+    const double balls = std::min(static_cast<double>(layout_.global_size()) / most_rows_,
                                   static_cast<double>(all_entries) / static_cast<double>(entries_));
     return {balls * elimination_tree(graph, minimum_degree(graph)).cost.multiplications,
             2 * (pattern_.nonzeros() - most_rows_) < entries_ - most_rows_};
@@ -69,17 +73,20 @@ class Ball {
  private:
   // Takes a new row in while there is room, and otherwise gives -1.
   LocalIndex number_of(LocalIndex row) {
-    if (numbers_[row] < 0 && std::ssize(rows_) < most_rows_) {
-      numbers_[row] = static_cast<LocalIndex>(rows_.size());
+    const std::size_t mask = numbers_.size() - 1;
+    std::size_t slot = static_cast<std::uint64_t>(row) * 0x9e3779b97f4a7c15U >> 32U & mask;
+    while (numbers_[slot] >= 0 && rows_[numbers_[slot]] != row) slot = (slot + 1) & mask;
+    if (numbers_[slot] < 0 && std::ssize(rows_) < most_rows_) {
+      numbers_[slot] = static_cast<LocalIndex>(rows_.size());
       rows_.push_back(row);
     }
-    return numbers_[row];
+    return numbers_[slot];
   }
 
   const Layout& layout_;
   LocalIndex most_rows_;
   std::mt19937_64 random_;
-  std::vector<LocalIndex> numbers_;
+  std::vector<LocalIndex> numbers_;  // a hash table of places in rows_
   std::vector<LocalIndex> rows_;
   Pattern pattern_;
   Offset entries_ = 0;  // with those that lead out
