@@ -61,7 +61,7 @@ Rows with_full_row(Rows rows) {
 }
 
 std::vector<Rows> awkward_patterns() {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   return {{},
           {{}},
           {{0}},
@@ -234,7 +234,7 @@ class SerialAnalysis : public ::testing::Test {
 
 TEST_F(SerialAnalysis, FrontsHoldTheFactorAndHaveExactBorders) {
   std::vector<Rows> patterns = awkward_patterns();
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (int size = 2; size < 250; size += 5) {
     patterns.push_back(scattered(size, size * static_cast<int>(1 + random() % 4), random));
   }
@@ -257,8 +257,8 @@ TEST_F(SerialAnalysis, MergesAlikeRowsWhetherOrNotTheyStoreTheirDiagonal) {
 }
 
 TEST_F(SerialAnalysis, ThinningFindsTheLightestOfAllCuts) {
-  constexpr int band = 10;  // between two heavy vertices
-  std::mt19937_64 random(3);
+  constexpr int band = 10;    // between two heavy vertices
+  std::mt19937_64 random(3);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 300; ++trial) {
     std::array<unsigned, band + 2> neighbours{};
     for (int k = 0; k < 24; ++k) {
@@ -309,9 +309,9 @@ TEST_F(SerialAnalysis, DissectsASolidButNotAPlate) {
 
 TEST_F(SerialAnalysis, LeavesTheCallersRandomNumbersAlone) {
   const auto draw = [] { return std::array{std::rand(), std::rand(), std::rand()}; };
-  std::srand(7);
+  std::srand(7);  // NOLINT(bugprone-random-generator-seed)
   const std::array expected{draw(), draw()};
-  std::srand(7);
+  std::srand(7);  // NOLINT(bugprone-random-generator-seed)
   EXPECT_EQ(draw(), expected[0]);
   const Analysis analysis = analysis_of(alone(), grid(9, 9, 9, true), dear_flops);
   EXPECT_EQ(analysis.ordering, "dissection");

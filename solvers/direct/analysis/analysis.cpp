@@ -143,6 +143,7 @@ Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
         size, analysis_limit);
   });
   const double no_limit = std::numeric_limits<double>::infinity();
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): with no limit, it never gives up
   return *analyse_in_full(comm, pattern, flops_per_multiplication, no_limit);
 }
 

@@ -124,7 +124,8 @@ Components components_of(const WeightedGraph& graph) {
 std::vector<Side> sides_by_components(const Components& components) {
   std::vector<LocalIndex> by_weight(components.weights.size());
   std::iota(by_weight.begin(), by_weight.end(), 0);
-  std::ranges::stable_sort(by_weight, {}, [&](LocalIndex c) { return -components.weights[c]; });
+  std::ranges::sort(by_weight, {},
+                    [&](LocalIndex c) { return std::pair(-components.weights[c], c); });
   std::vector<Side> side_of_component(by_weight.size());
   LocalIndex lead_of_first = 0;
   for (const LocalIndex c : by_weight) {
@@ -223,15 +224,17 @@ std::vector<Side> find_separator(const WeightedGraph& graph, std::uint32_t seed,
     consider(sides_of_members(clusters.of_vertex, metis_separator(clusters.graph, seed_of_try(k))),
              std::numeric_limits<double>::infinity());
   }
+  // The graph itself is worth a try where the clusters fail, or where the factor is very dear.
   const bool clusters_blur =
       clusters.graph.nonzeros() > degree_of_mesh_clusters * clusters.graph.rows();
   if (clusters.graph.rows() < graph.rows() &&
-      (clusters_blur || best.empty() || tries() > most_tries / 2)) {
+      (clusters_blur || best.empty() || 2 * tries() > most_tries)) {
     consider(metis_separator(graph, seed_of_try(0)), std::numeric_limits<double>::infinity());
   }
   if (graph.nonzeros() < degree_of_axial_grids * graph.rows()) {
-    consider(sides_by_distance(graph, static_cast<LocalIndex>(seed % graph.rows())),
-             1.1 * least_badness);
+    const auto start = static_cast<LocalIndex>(seed % graph.rows());
+    // A layer is thin already, so one that is much worse will not catch up.
+    consider(sides_by_distance(graph, start), 1.1 * least_badness);
   }
   return best;
 }
