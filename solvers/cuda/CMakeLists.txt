@@ -4,7 +4,9 @@ set(plugin_sources
   cusparse_api.cpp
   cusparse_objects.cpp
   cusparse_operators.cpp
+  front_kernel.cu
   graph.cpp
+  native_fronts.cpp
   native_product.cpp
   native_triangle.cpp
   nccl_api.cpp

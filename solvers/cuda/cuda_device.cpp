@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "solvers/backend/local_factor.hpp"
 #include "solvers/cuda/cusparse_operators.hpp"
 #include "solvers/cuda/graph.hpp"
 #include "solvers/cuda/native_operators.hpp"
@@ -18,7 +19,7 @@ constexpr int batch_iterations = 8;
 // Every stage costs launches, a message, and the filling of the card's pipeline of levels.
 constexpr std::int64_t stage_nonzeros = 4'000'000;
 
-// Routines are always Echelon's own. Matrices go to cuSPARSE if that is open.
+// Routines and fronts are always Echelon's own. Matrices go to cuSPARSE if that is open.
 template <class T>
 class CudaKernelSet final : public Kernels<T> {
  public:
@@ -39,9 +40,10 @@ class CudaKernelSet final : public Kernels<T> {
     if (cusparse_) return make_cusparse_triangle(*cusparse_, triangle, order, columns);
     return make_native_triangle(device_, queue_, triangle, order, columns);
   }
-  std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> /*factor*/,
-                                              int /*columns*/) override {
-    throw machine_error("the direct solver needs `backend: cpu`");
+  std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> factor,
+                                              int columns) override {
+    const ProfilerRange range("upload factor");
+    return make_native_fronts<T>(device_, queue_, *factor, columns);
   }
 
  private:

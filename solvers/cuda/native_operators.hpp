@@ -16,6 +16,11 @@ std::unique_ptr<LocalTriangle<T>> make_native_triangle(Device& device, Queue& qu
                                                        const Csr<T>& triangle,
                                                        const StagedRows& order, int columns);
 
+// Keeps no reference to the factor.
+template <class T>
+std::unique_ptr<LocalFronts<T>> make_native_fronts(Device& device, Queue& queue,
+                                                   const LocalFactor& factor, int columns);
+
 // The device copies of a format's arrays.
 class ResidentArrays {
  public:

@@ -1,3 +1,4 @@
+#include "solvers/direct/direct.hpp"
 #include "solvers/solver.hpp"
 #include "tests/emulated_gpu/device/control.hpp"
 #include "tests/emulated_gpu/emulated_devices.hpp"
@@ -83,6 +84,35 @@ TEST(HostWaits, NoneInsideABatchOverNccl) {
     if (world().size() == 1) continue;
     EXPECT_GT(emulated::counters().nccl_operations, operations_before + 2 * tally.batches);
   }
+}
+
+// A tridiagonal matrix's fronts form a chain.
+TEST(HostWaits, NoneInADirectSolveWhichIsFewLaunchesForADeepTree) {
+  constexpr GlobalIndex size = 1000;
+  WholeMatrix whole{size, std::vector<std::map<GlobalIndex, Number>>(size)};
+  for (GlobalIndex i = 0; i < size; ++i) {
+    whole.rows[i][i] = 4;
+    if (i > 0) whole.rows[i][i - 1] = whole.rows[i - 1][i] = -1;
+  }
+  CountingDevice device({CudaKernels::native, Collectives::nccl});
+  const HostMatrix<double> a = own_part<double>(world(), whole, Spread::even);
+  Log log;
+  const DirectInverse<double> inverse = factor_directly(device, a, nullptr, {}, log);
+  const auto x = random_vectors({}, size, 1);
+  const Vectors<double> b(device, own_part<double>({eigen_product(whole, x[0])}, a.row_layout));
+  const Vectors<double> y(device, a.row_layout, 1);
+  const auto solve = device.repeatable([&] { inverse.op->apply(b, y); });
+  solve();
+  device.synchronize();
+  const std::int64_t kernels_before = emulated::counters().kernels;
+  solve();
+  device.synchronize();
+  if (world().size() == 1) {
+    EXPECT_LE(emulated::counters().kernels - kernels_before, 8);
+  }
+  EXPECT_EQ(device.tally.host_waits, 0);
+  EXPECT_EQ(device.tally.graph_launches, 1);
+  EXPECT_LT(relative_difference(gather(world(), y.download())[0], x[0]), 1e-14);
 }
 
 TEST(HostWaits, AreCountedOverMpi) {

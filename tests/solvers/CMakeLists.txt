@@ -10,8 +10,8 @@ echelon_add_test(direct_test SOURCES direct_test.cpp LIBRARIES echelon_test_prob
 
 # The suite that every back end must pass.
 add_library(echelon_backend_suite OBJECT
-  backend/launch_test.cpp backend/operator_test.cpp backend/solver_test.cpp backend/suite.cpp
-  backend/update_test.cpp)
+  backend/fronts_test.cpp backend/launch_test.cpp backend/operator_test.cpp backend/solver_test.cpp
+  backend/suite.cpp backend/update_test.cpp)
 target_link_libraries(echelon_backend_suite PUBLIC echelon_test_main echelon_test_problems)
 
 echelon_add_test(cpu_backend_test
