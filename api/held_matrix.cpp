@@ -52,6 +52,10 @@ class Held final : public HeldMatrix {
     if (given.complex() && !is_complex<W>) {
       throw bad_input("the new values are complex, but the matrix is real\n  call echelon_set_up");
     }
+    if (keep_preconditioner && !usage_.expects_updates) {
+      throw bad_input(
+          "no preconditioner is kept after ECHELON_NO_UPDATES\n  set up without that flag");
+    }
     if (!route_.serves(comm_, given)) reroute(given);
     dropping_engine_on_failure([&] { take_values(given); });
     prepare(keep_preconditioner);
@@ -91,14 +95,17 @@ class Held final : public HeldMatrix {
     work(*std::get<2>(engine_));
   }
 
+  // A solve that is refused or cancelled spoils nothing, and the history of updates must survive
+  // it.
   template <class Work>
-  void dropping_engine_on_failure(Work work) {
+  void dropping_engine_on_failure(Work work, bool only_if_grave = false) {
     try {
       work();
     } catch (...) {
       // Tearing down a GPU's part may wait for other ranks, so they hear of the failure first.
       const Error error = comm_.share(current_error());
-      drop_engine();
+      const bool grave = error.code() == ExitCode::machine || error.code() == ExitCode::bug;
+      if (grave || !only_if_grave) drop_engine();
       throw Error(error);
     }
   }
@@ -240,9 +247,12 @@ class Held final : public HeldMatrix {
     prepared_.reused_matrix = prepared_.reused_setup = true;
     HostVectors<T> result;
     std::optional<HostVectors<W>> left_out;
-    dropping_engine_on_failure([&] {
-      result = run_in_groups(engine, vectors, std::move(start), around_.progress, left_out, report);
-    });
+    dropping_engine_on_failure(
+        [&] {
+          result =
+              run_in_groups(engine, vectors, std::move(start), around_.progress, left_out, report);
+        },
+        /*only_if_grave=*/true);
     around_.progress.after_setup();
     if (report.solve && report.solve->outcome.status == SolveStatus::stopped) {
       throw Error(ExitCode::stopped,

@@ -107,6 +107,8 @@ void Communicator::finish_collective() const {
   poll_until(*recovery_, [this] { return recovery_->collective_is_done(); });
 }
 
+// Comes before such a call, and after one that a rank can leave before all have entered it. No rank
+// can then fail while another is inside.
 void Communicator::guard_blocking_call() const {
   if (recovery_) barrier();
 }
@@ -150,6 +152,7 @@ void Communicator::sum_through(std::span<std::int64_t> values) const {
   guard_blocking_call();
   check_mpi(MPI_Scan(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
                      MPI_SUM, comm_));
+  guard_blocking_call();
 }
 
 void Communicator::all_gather_bytes(const void* own, int bytes, void* all) const {
@@ -169,6 +172,7 @@ void Communicator::broadcast_bytes(void* data, std::size_t bytes, int root) cons
   for_each_piece(bytes, [&](std::size_t first, int count) {
     check_mpi(MPI_Bcast(static_cast<char*>(data) + first, count, MPI_BYTE, root, comm_));
   });
+  guard_blocking_call();
 }
 
 std::optional<Incoming> Communicator::probe(Tag tag) const {

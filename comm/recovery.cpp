@@ -1,6 +1,7 @@
 #include "comm/recovery.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <string>
 #include <thread>
@@ -149,8 +150,13 @@ void Recovery::catch_up_with(Collective collective) {
 
 Error Recovery::settle(const Error* own) {
   met_ = false;
-  int first = own != nullptr ? rank_ : size_;
-  MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, failures_);
+  // A fault strikes anywhere, so it may have left a message that nobody will receive.
+  const bool is_fault =
+      own != nullptr && (own->code() == ExitCode::machine || own->code() == ExitCode::bug);
+  std::array<int, 2> least{own != nullptr ? rank_ : size_, is_fault ? 0 : 1};
+  MPI_Allreduce(MPI_IN_PLACE, least.data(), 2, MPI_INT, MPI_MIN, failures_);
+  const int first = least[0];
+  broken_ = broken_ || least[1] == 0;
   std::string text = first == rank_ ? own->packed() : "";
   int length = static_cast<int>(text.size());
   MPI_Bcast(&length, 1, MPI_INT, first, failures_);

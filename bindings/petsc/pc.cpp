@@ -35,7 +35,10 @@ PetscErrorCode follow_matrix(PC pc, bool transpose, Session*& session) {
 
 PetscErrorCode set_up_pc(PC pc) {
   Session* session = nullptr;
-  data_of(pc).for_transpose = nullptr;
+  PcData& data = data_of(pc);
+  // A symmetric matrix's transpose needs no second look, by when its values may have changed.
+  PetscCall(data.sessions.choose({.matrix = pc->pmat}, true, session));
+  data.for_transpose = session == &data.sessions.plain ? session : nullptr;
   return follow_matrix(pc, false, session);
 }
 

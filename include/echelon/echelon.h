@@ -121,7 +121,7 @@ ECHELON_API int echelon_attach_matrix(echelon_solver* solver, const char* key,
                                       const echelon_matrix* matrix);
 
 enum echelon_set_up_flags {
-  ECHELON_NO_UPDATES = 1,         /* spare what only makes echelon_update fast */
+  ECHELON_NO_UPDATES = 1,         /* spare what updates reuse: each is a fresh set-up */
   ECHELON_PRECONDITIONER_ONLY = 2 /* choose for echelon_precondition, not for echelon_solve */
 };
 

@@ -55,16 +55,30 @@ bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>&
                   nearly_symmetric * static_cast<double>(pairs.size()));
 }
 
+// On the diagonal, once the plan has moved the rows.
+template <class T>
+bool has_weak_pivot(const Communicator& comm, const HostMatrix<T>& matrix, const DirectPlan& plan,
+                    const PivotScaling& scaling) {
+  const Csr<T>& local = matrix.local;
+  const auto is_weak = [&](LocalIndex row) {
+    const auto columns = local.columns_of(row);
+    const auto pivot =
+        !plan.is_matched()
+            ? std::ranges::find(columns, row)
+            : std::ranges::find(columns, plan.matched_row[matrix.row_layout.to_global(row)],
+                                [&](LocalIndex column) { return matrix.global_column(column); });
+    if (pivot == columns.end()) return true;
+    const double size = sum_of_parts(local.values_of(row)[pivot - columns.begin()]);
+    return size * scaling.columns[*pivot] * scaling.rows[row] < 2 * pivot_threshold;
+  };
+  return first_row_where(comm, matrix.row_layout, is_weak).has_value();
+}
+
 template <class T>
 bool needs_matching(const Communicator& comm, const HostMatrix<T>& matrix) {
   if (matrix.rows() + comm.sum(matrix.local.nonzeros()) > gather_limit) return false;
   const PivotScaling scaling = scale_for_pivoting(comm, matrix, DirectPlan{});
-  const HostArray<T> diagonal = diagonal_of(matrix);
-  const auto is_weak = [&](LocalIndex row) {
-    return sum_of_parts(diagonal[row]) * scaling.rows[row] * scaling.columns[row] <
-           2 * pivot_threshold;
-  };
-  if (!first_row_where(comm, matrix.row_layout, is_weak)) return false;
+  if (!has_weak_pivot(comm, matrix, DirectPlan{}, scaling)) return false;
   const auto is_far = [](double factor) { return factor > widest_column_scale; };
   return comm.any(std::ranges::any_of(scaling.columns, is_far)) ||
          !has_nearly_symmetric_pattern(comm, matrix);
@@ -110,9 +124,13 @@ std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const Ho
   plan->symmetry = symmetry_of(comm, matrix);
   plan->complex = is_complex<T>;
   const bool same_kind = earlier && earlier->symmetry == plan->symmetry;
-  if (same_kind && earlier->is_matched()) return earlier;
+  if (same_kind && earlier->is_matched()) {
+    if (!has_weak_pivot(comm, matrix, *earlier, scale_for_pivoting(comm, matrix, *earlier)))
+      return earlier;
+    earlier.reset();
+  }
   const bool matches = plan->symmetry == FactorSymmetry::general && needs_matching(comm, matrix);
-  if (same_kind && !matches) return earlier;
+  if (same_kind && earlier && !matches) return earlier;
   plan->analysis = matches ? analyse_matched(comm, weights_of(matrix), *plan, log)
                            : analyse(comm, {matrix.row_layout, matrix.local, matrix.ghosts},
                                      flops_per_multiplication(*plan));

@@ -91,6 +91,20 @@ TEST_F(Misuse, AFailedUpdateCanBeMadeGood) {
   EXPECT_EQ(caller.update(rows.matrix()), "0");
 }
 
+TEST_F(Misuse, ARefusedSolveLeavesAKeptPreconditioner) {
+  const Caller single("{precision: single, solver: {preconditioner: ic0}}");
+  const auto stiffer = rows_of(grid(small_side, 8.0), part);
+  EXPECT_EQ(single.set_up(stiffer.matrix()), "0");
+  EXPECT_EQ(single.update(rows.matrix(), ECHELON_KEEP_PRECONDITIONER), "0");
+  const std::vector<double> before = single.solution(b);
+  const std::vector<double> huge(b.size(), 1e60);
+  EXPECT_THAT(single.solve(vectors_in(huge), vectors_in(huge)), refused("single precision"));
+  EXPECT_EQ(single.solution(b), before);
+
+  EXPECT_EQ(single.set_up(stiffer.matrix(), 1, ECHELON_NO_UPDATES), "0");
+  EXPECT_THAT(single.update(rows.matrix(), ECHELON_KEEP_PRECONDITIONER), refused("NO_UPDATES"));
+}
+
 TEST_F(Misuse, Vectors) {
   using Spoil = std::function<void(echelon_vectors&)>;
   const std::vector<std::pair<std::string, Spoil>> mistakes{

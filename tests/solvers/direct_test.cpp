@@ -261,6 +261,23 @@ TEST(Direct, SingularMatricesAreToldAndSolved) {
   }
 }
 
+TEST(Direct, APlanServesNewValuesUnlessTheirUnitsHaveChanged) {
+  const auto device = make_cpu_device(world(), available_simd_targets().front());
+  WholeMatrix a = MatrixMaker(1, false, FactorSymmetry::general).make(Shape::shuffled, 20, 1);
+  Log log;
+  const auto factor_with = [&](const std::shared_ptr<const DirectPlan>& plan, double scale) {
+    for (auto& row : a.rows) {
+      for (auto& [j, value] : row) value *= j % 5 == 0 ? scale : 1;
+    }
+    return factor_directly(*device, own_part<double>(world(), a, Spread::dealt), plan, {}, log);
+  };
+  const auto first = factor_with(nullptr, 0x1p-100).plan;
+  EXPECT_EQ(factor_with(first, 1.25).plan, first);
+  const DirectInverse<double> rescaled = factor_with(first, 0x1p100);
+  EXPECT_NE(rescaled.plan, first);
+  EXPECT_EQ(rescaled.facts.null_pivots, 0);
+}
+
 TEST(Direct, TinyMatrices) {
   expect_known_answer<double>(from_dense({{-4}}), 0, 1e-15);
   expect_known_answer<double>(from_dense({{0, 2}, {2, 0}}), 1, 1e-15);
