@@ -11,6 +11,7 @@
 #include "app/run/sequence.hpp"
 #include "base/phrases.hpp"
 #include "comm/layout_limit.hpp"
+#include "solvers/direct/direct.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
@@ -22,7 +23,8 @@ std::string solver_text(const SolverOptions& solver) {
                      solver.rtol, solver.atol, counted(solver.max_iterations, "iteration"));
 }
 
-void print_outline(Log& log, const Step& given, Precision precision, const StepOutline& outline) {
+void print_outline(Log& log, const Step& given, Precision precision, const StepOutline& outline,
+                   int ranks) {
   Step step = given;
   step.triangle.side = outline.triangle;
   print_step_header(log, step, precision,
@@ -32,14 +34,25 @@ void print_outline(Log& log, const Step& given, Precision precision, const StepO
         fmt::format("{} of length {}", outline.result.columns, grouped(outline.input_rows)));
   if (step.operation == Operation::solve) print(log, "solver", solver_text(outline.solver));
   if (!outline.reason.empty()) print(log, "reason", outline.reason);
+  if (outline.plan && outline.solver.preconditioner.kind == PreconditionerKind::direct) {
+    const DirectPlan& plan = *outline.plan;
+    print(log, "factor",
+          fmt::format("{}, {} per rank",
+                      factor_text({.nonzeros = plan.nonzeros(),
+                                   .flops = plan.flops(),
+                                   .ordering = plan.analysis.ordering,
+                                   .matched = plan.is_matched()}),
+                      bytes_text(factor_bytes(outline, outline.solver, precision, ranks))));
+  }
   for (const SolverOptions& rung : outline.fallbacks) print(log, "fallback", describe(rung));
   for (const std::string& what : outline.unchecked) print(log, "unchecked", what);
 }
 
 void take_largest_fallback(StepOutline& outline) {
   const auto bytes = [&](const SolverOptions& rung) {
-    return solver_bytes(rung, outline.result.rows, outline.applied_nonzeros, outline.result.columns,
-                        sizeof(double));
+    return static_cast<double>(solver_bytes(rung, outline.result.rows, outline.applied_nonzeros,
+                                            outline.result.columns, sizeof(double))) +
+           factor_bytes(outline, rung, Precision::binary64, 1);
   };
   for (const SolverOptions& rung : outline.fallbacks) {
     if (bytes(rung) > bytes(outline.solver)) outline.solver = rung;
@@ -69,7 +82,7 @@ std::vector<StepOutline> check_steps(const Communicator& comm, const Case& setti
       throw in_step(error, settings, i);
     }
     if (i == users.last) examined.erase(users.first);
-    print_outline(log, step, settings.precision, outlines.back());
+    print_outline(log, step, settings.precision, outlines.back(), ranks);
   }
   if (settings.has_steps) log.line("");
   return outlines;

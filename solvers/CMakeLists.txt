@@ -54,6 +54,7 @@ add_library(echelon_solvers STATIC
   krylov/bicgstab.cpp
   krylov/cg.cpp
   krylov/column_record.cpp
+  krylov/corrections.cpp
   krylov/driver.cpp
   krylov/gmres.cpp
   krylov/minres.cpp
@@ -72,6 +73,9 @@ add_library(echelon_solvers STATIC
   ordering/vector_shuffle.cpp
   ordering/weights.cpp
   preconditioners/built.cpp
+  preconditioners/complete/complete_factor.cpp
+  preconditioners/complete/free_memory.cpp
+  preconditioners/complete/shortfall.cpp
   preconditioners/incomplete/factors.cpp
   preconditioners/incomplete/ic0.cpp
   preconditioners/incomplete/ilu0.cpp

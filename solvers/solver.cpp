@@ -1,6 +1,7 @@
 #include "solvers/solver.hpp"
 
 #include "base/text.hpp"
+#include "solvers/direct/facts.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/krylov/driver.hpp"
 #include "solvers/krylov/methods.hpp"
@@ -16,6 +17,7 @@ std::unique_ptr<Method> make_method(Workspace<T>& workspace, const SolverOptions
   if (options.method == MethodKind::cg) return make_cg(workspace);
   if (options.method == MethodKind::minres) return make_minres(workspace);
   if (options.method == MethodKind::bicgstab) return make_bicgstab(workspace);
+  if (options.method == MethodKind::direct) return make_corrections(workspace);
   // No basis has more vectors than the matrix has rows.
   const auto restart = std::clamp<GlobalIndex>(workspace.b.layout().global_size(), 1,
                                                options.restart.value_or(default_restart));
@@ -76,7 +78,8 @@ class Solver<T>::Parts final : public Ladder {
     facts_.expects_updates = true;
     const Strategy last =
         std::exchange(strategy_, choose_strategy(device_.comm(), matrix, strategy_.asked, columns_,
-                                                 facts.preconditioner_matrix));
+                                                 facts.preconditioner_matrix, &strategy_));
+    has_factored_ = found_singular_ = false;
     if (describe(last.rungs[0]) != describe(strategy_.rungs[0])) announce_choice();
     system_.update(matrix, facts, strategy_.rungs[0], log_);
     const bool keeps = keep_preconditioner && first_;
@@ -119,6 +122,10 @@ class Solver<T>::Parts final : public Ladder {
   // With the hierarchy, and the likely cause of a failure.
   SolveOutcome annotated(SolveOutcome outcome) const {
     if (built_) outcome.levels = built_->levels();
+    if (const FactorFacts* factor = built_ ? built_->factor_facts() : nullptr) {
+      outcome.factor = std::make_shared<const FactorFacts>(*factor);
+    }
+    outcome.singular = outcome.singular || found_singular_;
     const bool failed =
         outcome.status == SolveStatus::not_converged || outcome.status == SolveStatus::breakdown;
     const auto fell_short =
@@ -132,10 +139,12 @@ class Solver<T>::Parts final : public Ladder {
     } else if (failed && rung_ > 0 && fell_short->may_gain) {
       // The advice for the last rung alone would only lead back to what has been tried.
       outcome.message = fmt::format(
-          "{}\n  auto has nothing stronger within its budget: check whether the system has a "
-          "solution, or choose\n  `solver.preconditioner: {{type: ilut, matching: true, "
-          "ordering: amd}}` with a larger `fill`",
-          first_line(outcome.message));
+          "{}\n  {}", first_line(outcome.message),
+          has_factored_
+              ? "even a direct factor falls short: check whether the system has a solution"
+              : "auto has nothing stronger within its budget: check whether the system has a "
+                "solution, or choose\n  `solver.method: direct`, whose memory `echelon check` "
+                "shows");
     }
     return outcome;
   }
@@ -147,7 +156,7 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   bool climb(const std::string& why) override {
-    announce_move(why);
+    announce_move(rung_ + 1, why);
     const std::size_t last_used = rung_;
     try {
       set_up_from(rung_ + 1);
@@ -169,16 +178,16 @@ class Solver<T>::Parts final : public Ladder {
     const auto saved = [&numbers](const std::string& name) {
       return numbers.contains(name) ? numbers.at(name) : std::vector<double>();
     };
-    for (std::size_t rung = 0; rung < strategy_.rungs.size(); ++rung) {
-      if (saved("stage") != signature(rung)) continue;
-      if (rung != rung_ || !batch_) set_up_from(rung);
-      if (rung_ != rung) return false;
-      if (saved("preconditioner") == built_->fingerprint()) return true;
-      log_.warn("the saved state is of another preconditioner, so only its iterate is used");
+    const std::optional<std::size_t> rung = rung_like(saved("stage"));
+    if (!rung) {
+      log_.warn("the saved state is of another method, so only its iterate is used");
+      descend();
       return false;
     }
-    log_.warn("the saved state is of another method, so only its iterate is used");
-    descend();
+    if (*rung != rung_ || !batch_) set_up_from(*rung);
+    if (rung_ != *rung) return false;
+    if (saved("preconditioner") == built_->fingerprint()) return true;
+    log_.warn("the saved state is of another preconditioner, so only its iterate is used");
     return false;
   }
 
@@ -198,14 +207,27 @@ class Solver<T>::Parts final : public Ladder {
     return numbers;
   }
 
+  // Another release may have had the same rung at another height.
+  std::optional<std::size_t> rung_like(const std::vector<double>& saved) const {
+    std::optional<std::size_t> found;
+    for (std::size_t rung = 0; rung < strategy_.rungs.size() && !saved.empty(); ++rung) {
+      std::vector<double> own = signature(rung);
+      if (own == saved) return rung;
+      own[0] = saved[0];
+      if (own == saved && !found) found = rung;
+    }
+    return found;
+  }
+
   void announce_choice() {
     if (strategy_.reason.empty()) return;
     log_.note(fmt::format("auto chose {}: {}", describe(strategy_.rungs[0]), strategy_.reason));
   }
 
-  void announce_move(std::string_view why, bool names_row = false) {
-    log_.note(fmt::format("auto gives up {} ({}), and moves to {}", describe(options()), why,
-                          describe(next_options())),
+  void announce_move(std::size_t to, std::string_view why, bool names_row = false) {
+    log_.note(fmt::format("{} gives up {} ({}), and moves to {}",
+                          strategy_.asked.method == MethodKind::direct ? "the solver" : "auto",
+                          describe(options()), why, describe(strategy_.rungs[to])),
               names_row);
   }
 
@@ -220,15 +242,18 @@ class Solver<T>::Parts final : public Ladder {
 
   // Sets up the first rung, from this one on, whose preconditioner exists.
   void set_up_from(std::size_t first) {
-    for (rung_ = first;; ++rung_) {
+    for (rung_ = first;;) {
       try {
         return set_up();
       } catch (const Error& error) {
-        if (error.code() != ExitCode::numerical || is_last() ||
-            fail_alike(options().preconditioner, next_options().preconditioner)) {
-          throw;
+        std::size_t next = rung_ + 1;
+        while (next < strategy_.rungs.size() &&
+               fail_alike(options().preconditioner, strategy_.rungs[next].preconditioner)) {
+          ++next;
         }
-        announce_move(first_line(error.what()), error.row().has_value());
+        if (error.code() != ExitCode::numerical || next == strategy_.rungs.size()) throw;
+        announce_move(next, first_line(error.what()), error.row().has_value());
+        rung_ = next;
       }
     }
   }
@@ -245,6 +270,12 @@ class Solver<T>::Parts final : public Ladder {
       built_ = preconditioner_with(rung.preconditioner);
     }
     rung.foreign_preconditioner = built_->is_foreign();
+    const FactorFacts* factor = built_->factor_facts();
+    if (factor && !rung.foreign_preconditioner) {
+      has_factored_ = true;
+      found_singular_ = found_singular_ || factor->null_pivots > 0;
+      rung.singular_factor = rung.method == MethodKind::direct && factor->null_pivots > 0;
+    }
     a_.point_to(system_.operator_from(*product()));
     device_.comm().agree([&] {
       if (!workspace_) {
@@ -255,7 +286,9 @@ class Solver<T>::Parts final : public Ladder {
       if (!method_) method_ = make_method(*workspace_, rung);
       method_shape_ = shape;
     });
-    const int iterations = std::min(device_.info().batch_iterations, Control::history_length);
+    // A direct factor needs few iterations, and is applied even after the last.
+    const int iterations =
+        factor ? 1 : std::min(device_.info().batch_iterations, Control::history_length);
     batch_ = device_.repeatable([this, iterations] {
       for (int i = 0; i < iterations; ++i) {
         workspace_->run_for_all(BeginIteration{workspace_->control});
@@ -270,6 +303,7 @@ class Solver<T>::Parts final : public Ladder {
     PreconditionerSource<T> source{device_, other ? *other : *matrix_,        nullptr, columns_,
                                    log_,    facts_.expects_updates && !first_};
     if (!other) source.system_product = [this] { return product(); };
+    source.hints = hints();
     if (outdated_ && outdated_->options() == wanted) {
       Built last = std::move(outdated_);
       if (last->update(source)) return last;
@@ -277,6 +311,17 @@ class Solver<T>::Parts final : public Ladder {
     auto fresh = std::make_shared<BuiltPreconditioner<T>>(source, wanted);
     outdated_.reset();
     return fresh;
+  }
+
+  FactorHints<T> hints() {
+    FactorHints<T> hints{.plan = strategy_.plan,
+                         .plan_is_fresh = strategy_.plan_is_fresh,
+                         .progress = facts_.show_factoring};
+    if (NullProjection<T>* null = system_.null_space()) {
+      hints.null_vectors = null->count();
+      hints.remove_null_part = [null](View<T> x) { null->from_answer(x, nullptr); };
+    }
+    return hints;
   }
 
   std::shared_ptr<MatrixOperator<T>> product() {
@@ -293,6 +338,9 @@ class Solver<T>::Parts final : public Ladder {
   System<T> system_;
   std::size_t rung_ = 0;
   std::size_t first_rung_ = 0;
+  // By any rung, with the present values.
+  bool has_factored_ = false;
+  bool found_singular_ = false;
   std::shared_ptr<MatrixOperator<T>> product_;
   Relay<T> a_;
   Built built_;     // of the current rung

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "solvers/direct/plan.hpp"
 #include "solvers/ordering/weights.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
@@ -11,13 +12,15 @@
 namespace echelon {
 namespace {
 
-// `auto` keeps its factors within the larger of these two numbers of entries.
+// `auto` keeps its incomplete factors within the larger of these two numbers of entries.
 constexpr double budget_entries = 40e6;
 constexpr double budget_fill = 4;
 // Beyond its first factorisation with fill, it spends at most the larger of these two numbers of
 // multiplications on one.
 constexpr Offset budget_work = 5'000'000'000;
 constexpr Offset budget_work_per_nonzero = 500;
+// With a direct factor, even a rounded or an outdated one, GMRES gains a digit in fewer iterations.
+constexpr std::int64_t direct_patience = 10;
 // A diagonal entry is weak when another in its row is this many times larger.
 constexpr double weak_diagonal_ratio = 1e3;
 // Below this many rows, IC(0) is about as fast as multigrid, and less particular.
@@ -37,27 +40,33 @@ struct Traits {
   bool negative_diagonal;
   bool weak_diagonal;
   bool suits_multigrid;
+  bool diffusive;
+  bool dominant;  // so much that a few iterations do
 
   bool looks_definite() const { return hermitian && (positive_diagonal || negative_diagonal); }
 };
 
-// Whether most rows are like those of diffusion: they sum to almost nothing, and few of their other
-// entries have the diagonal's sign. The constant is then what smoothing leaves behind.
+// A matrix is diffusive if most rows sum to almost nothing, and few of their other entries have the
+// diagonal's sign. The constant is then what smoothing leaves behind.
 template <class T>
-bool is_diffusive(const Communicator& comm, const Csr<T>& a, const HostArray<T>& diagonal) {
+void classify_rows(const Communicator& comm, const Csr<T>& a, const HostArray<T>& diagonal,
+                   Traits& traits) {
   std::int64_t balance = 0;
+  bool dominant = true;
   for (LocalIndex row = 0; row < a.rows(); ++row) {
     read_ahead(a.values_of(row).data(), a.length(row));
     double sum = 0;
     double norm = 0;
     for (const T value : a.values_of(row)) {
       sum += real_part(value);
-      norm += std::fabs(real_part(value));
+      norm += sum_of_parts(value);
     }
-    const double size = magnitude(diagonal[row]);
+    const double size = sum_of_parts(diagonal[row]);
     balance += std::fabs(sum) <= 0.002 * size && norm <= 2.5 * size ? 1 : -1;
+    dominant = dominant && norm <= 1.9 * size;
   }
-  return comm.sum(balance) > 0;
+  traits.diffusive = comm.sum(balance) > 0 && !is_complex<T>;
+  traits.dominant = comm.all(dominant);
 }
 
 template <class T>
@@ -76,11 +85,12 @@ Traits traits_of(const Communicator& comm, const HostMatrix<T>& matrix,
                 everywhere([&](LocalIndex row) { return real_part(diagonal[row]) > 0; }),
                 everywhere([&](LocalIndex row) { return real_part(diagonal[row]) < 0; })};
   traits.weak_diagonal = !traits.looks_definite() && !everywhere(is_strong);
+  if (options.kind != PreconditionerKind::automatic) return traits;
+  classify_rows(comm, matrix.local, diagonal, traits);
   traits.suits_multigrid =
-      options.kind == PreconditionerKind::automatic && !is_complex<T> && traits.looks_definite() &&
-      traits.rows >= least_multigrid_rows &&
+      !is_complex<T> && traits.looks_definite() && traits.rows >= least_multigrid_rows &&
       traits.nonzeros > 3 * traits.rows &&  // IC(0) is exact for a tridiagonal matrix
-      (options.multigrid.near_nullspace != nullptr || is_diffusive(comm, matrix.local, diagonal));
+      (options.multigrid.near_nullspace != nullptr || traits.diffusive);
   return traits;
 }
 
@@ -101,6 +111,32 @@ bool keeps_symmetry(const PreconditionerOptions& options) {
       options.kind == PreconditionerKind::ic0 || options.kind == PreconditionerKind::sgs;
   return !is_factorisation(options.kind) ||
          (symmetric_kind && !options.matching && options.equilibrate != true);
+}
+
+// Solves with the factor and corrects. Where corrections gain too little, GMRES speeds them up.
+void add_direct_rungs(std::vector<SolverOptions>& rungs, SolverOptions rung, bool has_own_matrix) {
+  DirectOptions& direct = rung.preconditioner.direct;
+  direct.finds_rank =
+      !has_own_matrix && !direct.mixed_precision && rung.null_space != NullSpaceKind::none;
+  rung.thorough = true;
+  rung.method = MethodKind::direct;
+  if (!has_own_matrix) rungs.push_back(rung);
+  rung.method = MethodKind::fgmres;
+  rungs.push_back(rung);
+}
+
+// For a factor that the user chose, with the method `direct` or `auto`.
+std::vector<SolverOptions> rungs_with_factor(SolverOptions options, bool has_own_matrix) {
+  std::vector<SolverOptions> rungs;
+  PreconditionerOptions& factor = options.preconditioner;
+  if (std::exchange(factor.kind, PreconditionerKind::direct) == PreconditionerKind::direct &&
+      factor.direct.mixed_precision) {
+    add_direct_rungs(rungs, options, has_own_matrix);
+    if (options.method == MethodKind::automatic) rungs.erase(rungs.begin(), rungs.end() - 1);
+  }
+  factor.direct.mixed_precision = false;
+  add_direct_rungs(rungs, options, has_own_matrix);
+  return rungs;
 }
 
 // Ever closer to a complete factorisation, as far as the budget allows.
@@ -180,8 +216,11 @@ bool gains_from_equilibration(const Communicator& comm, const HostMatrix<T>& mat
   return std::max(rows, range_of(comm, scales.columns).spread()) > widest_good_scaling;
 }
 
-// What multigrid may take for granted under this rung's method.
+// What the preconditioner must give, or may take for granted, under this rung's method.
 SolverOptions fitted_to_method(SolverOptions rung) {
+  if (rung.preconditioner.kind == PreconditionerKind::direct) {
+    rung.preconditioner.direct.positive = rung.method == MethodKind::minres;
+  }
   if (rung.preconditioner.kind != PreconditionerKind::amg) return rung;
   MultigridOptions& multigrid = rung.preconditioner.multigrid;
   multigrid.known_symmetric = rung.method == MethodKind::cg || rung.method == MethodKind::minres;
@@ -197,7 +236,7 @@ SolverOptions fitted_to_method(SolverOptions rung) {
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
                          SolverOptions options, int columns,
-                         const HostMatrix<T>* preconditioner_matrix) {
+                         const HostMatrix<T>* preconditioner_matrix, const Strategy* /*last*/) {
   require_square("a solve", matrix.rows(), matrix.columns());
   const SolverOptions asked = options;
   const HostMatrix<T>& source = preconditioner_matrix ? *preconditioner_matrix : matrix;
@@ -207,6 +246,12 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
   }
   const bool choose_method = options.method == MethodKind::automatic;
   const bool choose_preconditioner = options.preconditioner.kind == PreconditionerKind::automatic;
+  const bool has_own_matrix = preconditioner_matrix != nullptr;
+  if (options.method == MethodKind::direct ||
+      (choose_method && options.preconditioner.kind == PreconditionerKind::direct)) {
+    return {rungs_with_factor(options, has_own_matrix),
+            choose_method ? "the preconditioner is a direct factor" : "", asked};
+  }
   if (!choose_method && !choose_preconditioner) return {{fitted_to_method(options)}, "", asked};
   // An unknown outer method may rely on a preconditioner that is linear to the last digits.
   if (choose_method && options.preconditioner_only) {
@@ -251,13 +296,20 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
 
 std::size_t rung_with(Strategy& strategy, const PreconditionerOptions& kept) {
   std::vector<SolverOptions>& rungs = strategy.rungs;
+  const MethodKind asked = strategy.asked.method;
+  const bool chooses_method = asked == MethodKind::automatic || asked == MethodKind::direct;
+  if (kept.kind == PreconditionerKind::direct && chooses_method) {
+    for (SolverOptions& rung : rungs) {
+      if (rung.preconditioner == kept) rung.preconditioner.direct.supersedes_kept = true;
+    }
+  }
   const auto found = std::ranges::find(rungs, kept, &SolverOptions::preconditioner);
   if (found != rungs.end()) return found - rungs.begin();
   SolverOptions first = rungs.front();
   first.preconditioner = kept;
   first.thorough = true;
   // It asks nothing of the matrix or the preconditioner.
-  if (strategy.asked.method == MethodKind::automatic) first.method = MethodKind::fgmres;
+  if (chooses_method) first.method = MethodKind::fgmres;
   rungs.insert(rungs.begin(), first);
   return 0;
 }
@@ -268,6 +320,7 @@ std::int64_t patience_for(const SolverOptions& rung, const SolverOptions& next, 
       next.preconditioner.kind != PreconditionerKind::amg) {
     return multigrid_patience;
   }
+  if (rung.preconditioner.kind == PreconditionerKind::direct) return direct_patience;
   // Iteration counts on a mesh grow with its diameter. CG is the cheapest, and often dwells on a
   // plateau before it speeds up.
   const auto diameter = static_cast<std::int64_t>(std::sqrt(static_cast<double>(rows)));
@@ -293,23 +346,27 @@ std::string describe(const SolverOptions& rung) {
         fmt::format("{}-cycle", name_in(cycle_names, amg.cycle)));
     add(amg.sweeps != MultigridOptions().sweeps, fmt::format("sweeps {}", amg.sweeps));
   }
+  add(m.kind == PreconditionerKind::direct && m.direct.mixed_precision, "single precision");
   add(m.matching, "matching");
   add(m.equilibrate == true && !m.matching, "equilibrated");
   add(m.ordering != Ordering::natural,
       fmt::format("{} ordering", name_in(ordering_names, m.ordering)));
   add(m.scope == Scope::rank, "by rank");
+  if (!details.empty()) details += ")";
+  if (rung.method == MethodKind::direct) return "direct" + details;
   return fmt::format(
-      "{}{} with {}{}{}", name_in(method_names, rung.method),
+      "{}{} with {}{}", name_in(method_names, rung.method),
       has_basis(rung.method) ? fmt::format("({})", rung.restart.value_or(default_restart)) : "",
       m.kind == PreconditionerKind::none ? "no preconditioner"
                                          : name_in(preconditioner_names, m.kind),
-      details, details.empty() ? "" : ")");
+      details);
 }
 
 std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset nonzeros,
                           int columns, std::size_t entry_bytes) {
   const PreconditionerOptions& m = options.preconditioner;
   std::int64_t vectors = options.method == MethodKind::cg ? 8 : 12;
+  if (options.method == MethodKind::direct) vectors = 9;
   if (options.accuracy) vectors += 2;
   if (has_basis(options.method)) {
     vectors +=
@@ -332,7 +389,7 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
 
 #define INSTANTIATE(T)                                                                             \
   template Strategy choose_strategy(const Communicator&, const HostMatrix<T>&, SolverOptions, int, \
-                                    const HostMatrix<T>*);
+                                    const HostMatrix<T>*, const Strategy*);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -2,6 +2,7 @@
 
 #include "app/run/inputs/problem.hpp"
 #include "options/settings/names.hpp"
+#include "solvers/direct/plan.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/strategy.hpp"
 
@@ -54,6 +55,12 @@ void check_applied(const Communicator& comm, const Step& step, const HostMatrix<
   outline.solver = strategy.rungs.front();
   outline.reason = strategy.reason;
   outline.fallbacks.assign(strategy.rungs.begin() + 1, strategy.rungs.end());
+  outline.plan = strategy.plan;
+  if (!outline.plan && outline.solver.preconditioner.kind == PreconditionerKind::direct &&
+      !step.preconditioner_matrix) {
+    Log silent;
+    outline.plan = plan_direct(comm, applied, silent);
+  }
 }
 
 // Poses the problem as a run does, with one vector that is made by rule. Only a generator's modes
@@ -122,6 +129,12 @@ void check_operator(const Communicator& comm, const Step& step, Precision precis
         (step.solver.method == MethodKind::automatic ||
          step.solver.preconditioner.kind == PreconditionerKind::automatic)) {
       outline.unchecked.emplace_back("what `auto` will choose, which may take more memory");
+    }
+    if (step.solver.method == MethodKind::direct ||
+        step.solver.preconditioner.kind == PreconditionerKind::direct) {
+      outline.unchecked.push_back(
+          fmt::format("the direct factor and its memory: run this check on {} ranks",
+                      (matrix.shape.rows + matrix.shape.nonzeros) / held_per_rank + 1));
     }
     if (is_manufactured(step.input)) {
       outline.unchecked.emplace_back("that `manufactured` does not overflow");

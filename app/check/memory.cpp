@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/placement/placement.hpp"
+#include "solvers/direct/plan.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
@@ -90,6 +91,7 @@ Parts parts_of_step(const Case& settings, const Step& step, const StepOutline& o
     parts.setup = static_cast<double>(
         solver_bytes(outline.solver, static_cast<GlobalIndex>(rows), static_cast<Offset>(applied),
                      outline.result.columns, static_cast<std::size_t>(entry)));
+    parts.setup += factor_bytes(outline, outline.solver, settings.precision, ranks);
   } else {
     // Packed column indices take between half a byte and four.
     parts.setup = applied * (entry + 2);
@@ -148,6 +150,22 @@ double total(const std::map<std::size_t, double>& kept) {
 }
 
 }  // namespace
+
+double factor_bytes(const StepOutline& outline, const SolverOptions& rung, Precision precision,
+                    int ranks) {
+  if (rung.preconditioner.kind != PreconditionerKind::direct) return 0;
+  const DirectOptions& direct = rung.preconditioner.direct;
+  const bool single = precision == Precision::binary32 || direct.mixed_precision;
+  const std::size_t entry =
+      (single ? sizeof(float) : sizeof(double)) * (outline.result.complex ? 2 : 1);
+  if (outline.plan) {
+    return static_cast<double>(std::ranges::max(direct_peak_bytes(*outline.plan, ranks, entry)));
+  }
+  if (!direct.has_budget()) return 0;
+  const auto rows = static_cast<double>(outline.result.rows);
+  return std::min(static_cast<double>(direct.most_nonzeros), rows * rows) *
+         static_cast<double>(entry) / ranks;
+}
 
 double estimate_peak_bytes(const Case& settings, const Sharing& sharing,
                            std::span<const StepOutline> outlines, int ranks) {

@@ -11,6 +11,8 @@
 // What is known of a step without running it.
 namespace echelon {
 
+struct DirectPlan;
+
 struct VectorShape {
   GlobalIndex rows = 0;
   int columns = 1;
@@ -29,9 +31,10 @@ struct StepOutline {
   std::optional<Triangle> lone_side;  // that has all the nonzeros beside the diagonal
   GlobalIndex input_rows = 0;
   VectorShape result;
-  SolverOptions solver;                  // with `auto` resolved, if the matrix could be held
-  std::string reason;                    // for what `auto` chose
-  std::vector<SolverOptions> fallbacks;  // what `auto` would try if that fell short
+  SolverOptions solver;                    // with `auto` resolved, if the matrix could be held
+  std::string reason;                      // for what `auto` chose
+  std::vector<SolverOptions> fallbacks;    // what `auto` would try if that fell short
+  std::shared_ptr<const DirectPlan> plan;  // of a direct factor, if one was made
   std::vector<std::string> unchecked;
 };
 

@@ -68,6 +68,10 @@ SavedStep read_saved_step(const Json& json) {
   if (json.contains("estimated_error"))
     take(json, "estimated_error", step.estimated_error.emplace());
   take(json, "singular", step.singular);
+  if (const Json& factor = member(json, "factor", Json::value_t::object); !factor.is_null()) {
+    take(factor, "nonzeros", step.factor_nonzeros);
+    take(factor, "flops", step.factor_flops);
+  }
   take(json, "residual_history", step.history);
   take(json, "result_hash", step.hash);
   if (const Json& validation = member(json, "validation", Json::value_t::object);

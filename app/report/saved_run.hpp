@@ -34,6 +34,8 @@ struct SavedStep {
   double relative_residual = 0;
   std::optional<double> estimated_error;
   bool singular = false;
+  std::int64_t factor_nonzeros = 0;  // 0 without a direct factor
+  double factor_flops = 0;
   std::vector<double> history;  // NaN where a residual was not finite
   std::string hash;             // empty without a result
   std::optional<bool> passed;   // validation

@@ -85,6 +85,12 @@ Cell iterations_cell(const SavedStep& step) {
                   step.relative_residual)};
 }
 
+Cell factor_cell(const SavedStep& step) {
+  if (step.factor_nonzeros == 0) return {};
+  return {
+      fmt::format("{}, {:.2g} flops", counted(step.factor_nonzeros, "nonzero"), step.factor_flops)};
+}
+
 Cell error_cell(const SavedStep& step) {
   if (step.solver.empty()) return {};
   return {(step.estimated_error ? fmt::format("{:.1e}", *step.estimated_error) : "none made") +
@@ -171,6 +177,7 @@ std::string step_table(std::span<const Contender> contenders) {
   add("operation", [](const SavedStep& step) {
     return Cell{step.operation + (step.solver.empty() ? "" : ", " + step.solver)};
   });
+  add("factor", factor_cell);
   add("iterations", iterations_cell);
   add("estimated error", error_cell);
   add("validation", validation_cell);

@@ -20,7 +20,11 @@ struct RunContext {
   Interruptions& interruptions;
   Checkpoints* checkpoints;  // null if they are off
 
-  EngineContext for_engine() const { return {comm, settings, device, log}; }
+  EngineContext for_engine() const {
+    return {comm, settings, device, log, [&display = progress](double done) {
+              if (display.due()) display.show(done, "factorising");
+            }};
+  }
 };
 
 }  // namespace echelon

@@ -4,11 +4,24 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/settings/names.hpp"
+#include "solvers/direct/facts.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
 namespace {
+
+Json factor_json(const FactorFacts& factor) {
+  Json json;
+  json["nonzeros"] = factor.nonzeros;
+  json["flops"] = factor.flops;
+  json["ordering"] = factor.ordering;
+  if (factor.inertia) json["inertia"] = *factor.inertia;
+  json["matched"] = factor.matched;
+  json["delayed_pivots"] = factor.delayed_pivots;
+  json["null_pivots"] = factor.null_pivots;
+  return json;
+}
 
 void add_solve(Json& json, const SolveReport& solve) {
   json["method"] = name_in(method_names, solve.options.method);
@@ -21,6 +34,7 @@ void add_solve(Json& json, const SolveReport& solve) {
   if (!solve.outcome.levels.empty()) {
     json["multigrid"]["operator_complexity"] = operator_complexity(solve.outcome.levels);
   }
+  if (solve.outcome.factor) json["factor"] = factor_json(*solve.outcome.factor);
   json["reason"] = solve.leading_column().reason;
   json["iterations"] = solve.iterations();
   json["resumed_from"] = solve.resumed_from;

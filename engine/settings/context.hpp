@@ -12,6 +12,8 @@ struct EngineContext {
   const EngineOptions& options;
   Device& device;
   Log& log;
+  // Hears the part of a direct factorisation that this rank has done. It may be empty.
+  std::function<void(double)> show_factoring;
 };
 
 // How a set-up will be used. Only `columns` binds: the rest guides its choices.

@@ -78,6 +78,9 @@ OptionTable preconditioner_keys(const PreconditionerVariables& variables) {
   const OptionTable others{
       Option("degree", options.degree, integer(1, 100), "The products in one application")
           .only_for({"chebyshev"}),
+      Option("mixed_precision", options.direct.mixed_precision, flag(),
+             "The factor is in single precision")
+          .only_for({"direct"}),
       Option("matrix", variables.matrix, matrix_form(),
              "What it is built from, in place of the system's matrix")
           .only_for(

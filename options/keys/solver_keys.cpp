@@ -31,6 +31,16 @@ void take_block_size_of_generator(Step& step) {
   }
 }
 
+void check_fits_method(const SolverOptions& solver, const Field& preconditioner) {
+  const PreconditionerKind kind = solver.preconditioner.kind;
+  if (solver.method != MethodKind::direct || kind == PreconditionerKind::automatic ||
+      kind == PreconditionerKind::direct) {
+    return;
+  }
+  throw preconditioner.expected("`auto` or `direct`",
+                                "the direct method uses its own factor, so remove one of the two");
+}
+
 }  // namespace
 
 OptionTable solver_keys(Step& step, Precision precision) {
@@ -39,13 +49,15 @@ OptionTable solver_keys(Step& step, Precision precision) {
   // To state the default tolerance would make it binding.
   const auto tolerance_binds = [&solver] { return !solver.excuses_rounding(); };
   return {
-      Option("method", solver.method, choice(method_names), "The Krylov method").selects(),
+      Option("method", solver.method, choice(method_names), "A Krylov method, or `direct`")
+          .selects(),
       Option("preconditioner",
              preconditioner_value(
                  {solver.preconditioner, step.near_nullspace, step.preconditioner_matrix}),
              "A name, or a type with options")
           .by_default([&step](const Field&) { take_block_size_of_generator(step); })
-          .then([&step](const Field&, const Field&) {
+          .then([&step](const Field& field, const Field&) {
+            check_fits_method(step.solver, field);
             share_scalar(step.matrix, step.preconditioner_matrix);
           }),
       Option("accuracy", solver.accuracy, accuracy_form(single ? 2e-7 : 4e-16),

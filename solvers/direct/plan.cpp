@@ -94,13 +94,19 @@ std::vector<Out> on_all_ranks(const Communicator& comm, const Layout& layout,
   return {all.begin(), all.end()};
 }
 
-Analysis analyse_matched(const Communicator& comm, Weights weights, DirectPlan& plan, Log& log) {
+std::optional<Analysis> analyse_for(const Communicator& comm, const DistributedPattern& pattern,
+                                    const DirectPlan& plan, double most_flops) {
+  if (std::isinf(most_flops)) return analyse(comm, pattern, flops_per_multiplication(plan));
+  return analyse_within(comm, pattern, flops_per_multiplication(plan), most_flops);
+}
+
+std::optional<Analysis> analyse_matched(const Communicator& comm, Weights weights, DirectPlan& plan,
+                                        double most_flops, Log& log) {
   const TwoSided matching = weighted_matching(comm, weights, log);
   plan.matched_row = on_all_ranks<LocalIndex>(comm, weights.row_layout, matching.rows.numbers);
   plan.column_exponents = on_all_ranks<int>(comm, weights.row_layout, matching.columns.exponents);
   weights = renumbered(comm, weights, matching.rows, matching.columns);
-  return analyse(comm, {weights.row_layout, weights.local, weights.ghosts},
-                 flops_per_multiplication(plan));
+  return analyse_for(comm, {weights.row_layout, weights.local, weights.ghosts}, plan, most_flops);
 }
 
 }  // namespace
@@ -119,7 +125,8 @@ double DirectPlan::flops_with(double multiplications) const {
 
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
-                                              Log& log, std::shared_ptr<const DirectPlan> earlier) {
+                                              Log& log, std::shared_ptr<const DirectPlan> earlier,
+                                              double most_flops) {
   auto plan = std::make_shared<DirectPlan>();
   plan->symmetry = symmetry_of(comm, matrix);
   plan->complex = is_complex<T>;
@@ -131,9 +138,12 @@ std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const Ho
   }
   const bool matches = plan->symmetry == FactorSymmetry::general && needs_matching(comm, matrix);
   if (same_kind && earlier && !matches) return earlier;
-  plan->analysis = matches ? analyse_matched(comm, weights_of(matrix), *plan, log)
-                           : analyse(comm, {matrix.row_layout, matrix.local, matrix.ghosts},
-                                     flops_per_multiplication(*plan));
+  std::optional<Analysis> analysis =
+      matches
+          ? analyse_matched(comm, weights_of(matrix), *plan, most_flops, log)
+          : analyse_for(comm, {matrix.row_layout, matrix.local, matrix.ghosts}, *plan, most_flops);
+  if (!analysis) return nullptr;
+  plan->analysis = std::move(*analysis);
   return plan;
 }
 
@@ -180,7 +190,7 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
 
 #define INSTANTIATE(T)                                    \
   template std::shared_ptr<const DirectPlan> plan_direct( \
-      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>);
+      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, double);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

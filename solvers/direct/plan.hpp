@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 
 #include "base/log.hpp"
@@ -33,11 +34,12 @@ struct DirectPlan {
 };
 
 // It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too.
-// Collective.
+// Null if a new plan would take more than `most_flops`, as analyse_within judges. Collective.
 template <class T>
-std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
-                                              Log& log,
-                                              std::shared_ptr<const DirectPlan> earlier = nullptr);
+std::shared_ptr<const DirectPlan> plan_direct(
+    const Communicator& comm, const HostMatrix<T>& matrix, Log& log,
+    std::shared_ptr<const DirectPlan> earlier = nullptr,
+    double most_flops = std::numeric_limits<double>::infinity());
 
 // The most that each rank of such a job would hold for the factorisation, with entries of this
 // size, beside the matrix. Not collective.

@@ -136,7 +136,11 @@ bool Driver<T>::iterate(SolveObserver& observer) {
       upload_progress();
     }
     ladder_.enqueue_batch();
-    look();
+    if (ladder_.method().has_residual()) {
+      look();
+    } else {
+      count_iteration();
+    }
     bytes_moved_ += (position_of(columns_, rules()).iteration - position.iteration) *
                     ladder_.method().bytes_per_iteration();
   }
@@ -159,6 +163,15 @@ void Driver<T>::look() {
   }
 }
 
+template <class T>
+void Driver<T>::count_iteration() {
+  for (ColumnRecord& column : columns_) {
+    if (column.progress.stop != Stop::running) continue;
+    ++column.progress.iteration;
+    column.progress.stop = Stop::small_residual;
+  }
+}
+
 // Decides from the true residual what becomes of each stopped column. True if any goes on.
 template <class T>
 bool Driver<T>::judge() {
@@ -177,7 +190,7 @@ bool Driver<T>::judge() {
   for (int c = 0; c < w_.columns; ++c) {
     if (open[c] == 0) continue;
     const double claimed = columns_[c].progress.residual;
-    const CycleVerdict verdict = judge_cycle(columns_[c], residuals[c]);
+    const CycleVerdict verdict = judge_cycle(columns_[c], residuals[c], rules());
     if (verdict == CycleVerdict::restart) {
       note_start(c, from_zero);
     } else if (system_.null_space() ||

@@ -27,6 +27,7 @@ class Driver {
   SolveOutcome run(SolveObserver& observer);
   bool iterate(SolveObserver& observer);
   void look();
+  void count_iteration();
   bool judge();
   void fall_back(const Gate& gate, std::vector<Norms>& residuals);
   void end_rounds(const Gate& gate, const std::vector<Norms>& residuals);

@@ -45,6 +45,8 @@ class Method {
   virtual void iterate() = 0;
   // Brings x up to date after a stop, for a method that does not do so in each iteration.
   virtual void settle() {}
+  // Without one, the driver counts each iteration, and judges it by the true residual.
+  virtual bool has_residual() const { return true; }
 
   // What must survive from one iteration to the next, beyond x and the progress.
   virtual void list_state(StateList& state) = 0;

@@ -25,4 +25,8 @@ std::unique_ptr<Method> make_gmres(Workspace<T>& workspace, int restart, bool fl
 template <class T>
 std::unique_ptr<Method> make_bicgstab(Workspace<T>& workspace);
 
+// For a preconditioner that is the inverse but for rounding. An iteration is one solve with it.
+template <class T>
+std::unique_ptr<Method> make_corrections(Workspace<T>& workspace);
+
 }  // namespace echelon

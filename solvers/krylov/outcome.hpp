@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,14 +32,17 @@ struct LevelSize {
   int ranks = 0;  // that own rows of it
 };
 
+struct FactorFacts;
+
 struct SolveOutcome {
   // The first column that fell short decides these two.
   SolveStatus status = SolveStatus::converged;
   std::string message;  // why, and what to try; empty on success
   std::vector<ColumnOutcome> columns;
-  std::int64_t bytes_moved = 0;   // the least memory traffic on this rank
-  std::vector<LevelSize> levels;  // finest first, if the last rung used multigrid
-  bool singular = false;          // a null space was given or found
+  std::int64_t bytes_moved = 0;               // the least memory traffic on this rank
+  std::vector<LevelSize> levels;              // finest first, if the last rung used multigrid
+  bool singular = false;                      // a null space was given or found
+  std::shared_ptr<const FactorFacts> factor;  // if the last rung used a direct one
 };
 
 // Where a solve stands. With several columns, the numbers are those of the one furthest behind.

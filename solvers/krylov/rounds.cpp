@@ -24,6 +24,11 @@ constexpr std::int64_t short_round = 3;
 constexpr int harmless_contrast = 13;
 // With weights that differ by more, the plain norm of an early iterate may be far above |b|.
 constexpr int widest_steering_spread = 10;
+// A direct solve that cuts the residual by less is worth speeding up with GMRES.
+constexpr double least_direct_fall = 0.1;
+// The rounding of all rows gathers in those of null pivots, where it may be this far over the
+// floor.
+constexpr double gathered_rounding = 1e3;
 
 // What one round can be asked to gain on the residual that it starts from.
 double deepest_correction(const Rules& rules) { return rules.single ? 1e-4 : 1e-8; }
@@ -54,8 +59,10 @@ double correction_target(const ColumnRecord& column, const Rules& rules) {
   }
   // Factors with fill resolve slow modes at once. On a singular matrix, going deeper with them
   // would only chase the rounding of b along the null space.
+  const PreconditionerOptions& m = rules.options.preconditioner;
+  const bool is_exact = m.kind == PreconditionerKind::direct && !m.direct.mixed_precision;
   const bool resolves_slow_modes =
-      has_fill(rules.options.preconditioner.kind) && !rules.options.foreign_preconditioner;
+      (has_fill(m.kind) || is_exact) && !rules.options.foreign_preconditioner;
   const bool suspect =
       !resolves_slow_modes && column.amplification * column.b.weighted > suspect_amplification;
   const double fall = suspect ? suspect_fall : measuring_fall;
@@ -97,6 +104,19 @@ bool has_large_null_part(const ColumnRecord& column, const Rules& rules) {
   return !rules.system.leaves_out && (is_large(&Norms::plain) || is_large(&Norms::weighted));
 }
 
+// Under a singular factor, a residual that a correction has left alone is outside the range.
+bool is_beyond_factor(const ColumnRecord& column, const Standing& then, double change,
+                      const Rules& rules) {
+  const Standing& now = column.standing;
+  const auto stays = [&](double Norms::*norm) {
+    return now.residual.*norm >
+           std::max({column.tolerance * column.b.*norm, gathered_rounding * now.floor.*norm,
+                     then.residual.*norm / 2});
+  };
+  return rules.options.singular_factor && column.round > 1 && change <= measuring_fall &&
+         (stays(&Norms::plain) || stays(&Norms::weighted));
+}
+
 bool is_accurate(const ColumnRecord& column, const Rules& rules) {
   return !rules.options.accuracy || column.estimate <= *rules.options.accuracy;
 }
@@ -118,7 +138,8 @@ void update_estimate(ColumnRecord& column, const RoundEnd& end, const Rules& rul
       column.joined(end.left) <= 2 * column.progress.target ||
       end.left.weighted <= std::min(2 * measuring_fall * before, end.standing.floor.weighted);
   const bool measured =
-      column.measuring && went_far && end.left.weighted <= measuring_level(column, rules);
+      (column.measuring && went_far && end.left.weighted <= measuring_level(column, rules)) ||
+      (rules.options.singular_factor && column.round > 0);
   if (end.standing.residual.plain == 0 && end.standing.residual.weighted == 0) {
     column.estimate = 0;
   } else if (measured) {
@@ -153,6 +174,7 @@ Stop verdict_on_round(ColumnRecord& column, const ColumnRecord& before, double c
                        (at_floor || 10 * now.residual.weighted < then.residual.weighted);
     if (stays || now.residual.plain == 0) return Stop::inconsistent;
   }
+  if (is_beyond_factor(column, then, change, rules)) return Stop::inconsistent;
   if (progress.iteration >= progress.limit) return Stop::limit;
   // Near the floor, a method can fail for no fault of its own.
   if (!is_ordinary_end(progress.stop) && (before.measuring || !at_floor)) {
@@ -243,7 +265,7 @@ void set_residual(ColumnRecord& column, Norms residual) {
   progress.mark_residual = progress.residual;
 }
 
-CycleVerdict judge_cycle(ColumnRecord& column, Norms residual) {
+CycleVerdict judge_cycle(ColumnRecord& column, Norms residual, const Rules& rules) {
   Progress& progress = column.progress;
   const double claimed = progress.residual;
   set_residual(column, residual);
@@ -261,6 +283,11 @@ CycleVerdict judge_cycle(ColumnRecord& column, Norms residual) {
   if (progress.iteration >= progress.limit) return end_with(Stop::limit);
   if (progress.stop == Stop::limit) progress.stop = Stop::end_of_cycle;
   if (!is_ordinary_end(progress.stop)) return CycleVerdict::fall_back;
+  // What null pivots leave of a residual, no solve removes.
+  if (rules.options.method == MethodKind::direct && progress.stop == Stop::small_residual) {
+    const bool gains = progress.residual <= least_direct_fall * claimed;
+    return end_with(gains || rules.options.singular_factor ? progress.stop : Stop::too_slow);
+  }
   // The method's residual has left the true one, which only a new round can follow further.
   const bool drifted = progress.stop == Stop::small_residual || progress.residual > 2 * claimed;
   if (drifted && progress.residual <= column.kept_residual &&

@@ -27,7 +27,7 @@ bool is_inconsistent(const ColumnRecord& column, const Rules& rules);
 
 // Within a round, from the true residual of the method's iterate.
 enum class CycleVerdict { restart, end_round, fall_back };
-CycleVerdict judge_cycle(ColumnRecord& column, Norms residual);
+CycleVerdict judge_cycle(ColumnRecord& column, Norms residual, const Rules& rules);
 // Takes this as the residual of the iterate from which the method starts.
 void set_residual(ColumnRecord& column, Norms residual);
 

@@ -81,16 +81,22 @@ std::string accuracy_message(const ColumnRecord& column, double accuracy) {
 }
 
 std::string inconsistency_message(const ColumnRecord& column, const Rules& rules) {
-  const Norms part = column.standing.null_part;
+  const Standing& standing = column.standing;
+  const bool by_pivots =
+      rules.options.singular_factor && standing.residual.plain > standing.null_part.plain;
+  const Norms part = by_pivots ? standing.residual : standing.null_part;
   const double share = std::max(column.relative(part.plain), part.weighted / column.b.weighted);
+  const std::string advice =
+      rules.options.projects() && !by_pivots
+          ? "scale the rows alike, so that `nullspace` can leave that part out"
+          : fmt::format(
+                "{} to leave that part out;\n  if the matrix is only within rounding of a singular "
+                "one, add `nullspace: none`",
+                by_pivots ? "give all null vectors as `nullspace`" : "add `nullspace: constant`");
   return fmt::format(
-      "the system is inconsistent: the matrix is singular, and about {:.0e} of the right-hand side "
-      "lies outside its range\n  check the loads and boundary conditions{}",
-      std::min(share, 1.0),
-      rules.options.projects()
-          ? ", or scale the rows alike, so that `nullspace` can leave that part out"
-          : ", or add `nullspace: constant` to leave that part out;\n  if the matrix is only "
-            "within rounding of a singular one, add `nullspace: none`");
+      "the system is inconsistent: the matrix is singular, and {} {:.0e} of the right-hand side "
+      "lies outside its range\n  check the loads and boundary conditions, or {}",
+      by_pivots ? "up to" : "about", std::min(share, 1.0), advice);
 }
 
 std::string message_for(const ColumnRecord& column, const ColumnOutcome& outcome,

@@ -44,8 +44,8 @@ PreconditionerTask<T> BuiltPreconditioner<T>::task_for(const PreconditionerSourc
     }
     return *product_;
   };
-  return {device_,  source.matrix, product,  options_,
-          columns_, source.log,    &levels_, source.expects_updates};
+  return {device_,  source.matrix,          product,         options_,    columns_, source.log,
+          &levels_, source.expects_updates, std::identity(), source.hints};
 }
 
 template <class T>

@@ -18,6 +18,7 @@ struct PreconditionerSource {
   int columns;
   Log& log;
   bool expects_updates;
+  FactorHints<T> hints;
 };
 
 // A preconditioner with all that it borrows, so that it stays the same map when the system's matrix
@@ -35,6 +36,7 @@ class BuiltPreconditioner {
   const PreconditionerOptions& options() const { return options_; }
   Operator<T>* map() const { return map_.get(); }  // null for `none`
   const std::vector<LevelSize>& levels() const { return levels_; }
+  const FactorFacts* factor_facts() const { return map_ ? map_->factor_facts() : nullptr; }
   bool borrows(const Operator<T>& product) const { return product_.get() == &product; }
   // Whether it was built from another matrix than the system's present one.
   bool is_foreign() const { return foreign_; }

@@ -5,6 +5,7 @@
 #include "solvers/distributed/product.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
+#include "solvers/preconditioners/complete/complete_factor.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/relaxation/relaxation.hpp"
@@ -154,6 +155,7 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<
   if (options.kind == PreconditionerKind::jacobi) return make_jacobi(task);
   if (options.kind == PreconditionerKind::chebyshev) return make_chebyshev(task);
   if (options.kind == PreconditionerKind::amg) return make_amg(task);
+  if (options.kind == PreconditionerKind::direct) return make_complete_factor(task);
   if (!is_factorisation(options.kind)) return nullptr;
   if (options.scope == Scope::global && !renumbers(options)) return factor(task);
   return std::make_unique<IndirectFactors<T>>(task);

@@ -10,7 +10,7 @@
 namespace echelon {
 
 // Checkpoints store the numbers of these two, so new kinds go at the end.
-enum class MethodKind { automatic, cg, minres, gmres, fgmres, bicgstab };
+enum class MethodKind { automatic, cg, minres, gmres, fgmres, bicgstab, direct };
 enum class PreconditionerKind {
   automatic,
   none,
@@ -21,7 +21,8 @@ enum class PreconditionerKind {
   ilu0,
   iluk,
   ilut,
-  amg
+  amg,
+  direct
 };
 enum class Scope { global, rank };
 enum class Ordering { natural, multicolor, rcm, amd };
@@ -40,6 +41,7 @@ inline constexpr auto method_names = std::to_array<Named<MethodKind>>({
     {"gmres", MethodKind::gmres},
     {"fgmres", MethodKind::fgmres},
     {"bicgstab", MethodKind::bicgstab},
+    {"direct", MethodKind::direct},
 });
 inline constexpr auto preconditioner_names = std::to_array<Named<PreconditionerKind>>({
     {"auto", PreconditionerKind::automatic},
@@ -52,6 +54,7 @@ inline constexpr auto preconditioner_names = std::to_array<Named<PreconditionerK
     {"iluk", PreconditionerKind::iluk},
     {"ilut", PreconditionerKind::ilut},
     {"amg", PreconditionerKind::amg},
+    {"direct", PreconditionerKind::direct},
 });
 inline constexpr auto scope_names =
     std::to_array<Named<Scope>>({{"global", Scope::global}, {"rank", Scope::rank}});
@@ -85,7 +88,7 @@ constexpr std::string_view name_in(const std::array<Named<Kind>, count>& names, 
 constexpr bool has_fill(PreconditionerKind kind) {
   return kind == PreconditionerKind::iluk || kind == PreconditionerKind::ilut;
 }
-// Whether it is applied as two triangular solves.
+// Whether it is incomplete, and applied as two triangular solves.
 constexpr bool is_factorisation(PreconditionerKind kind) {
   return has_fill(kind) || kind == PreconditionerKind::ilu0 || kind == PreconditionerKind::ic0 ||
          kind == PreconditionerKind::sgs;
@@ -111,6 +114,19 @@ struct MultigridOptions {
   bool operator==(const MultigridOptions&) const = default;
 };
 
+struct DirectOptions {
+  bool mixed_precision = true;  // the factor is in single precision
+  // Only the strategy sets the rest.
+  bool finds_rank = false;       // a singular matrix gets a generalised inverse
+  bool positive = false;         // the inverse of a negative definite matrix is negated
+  bool supersedes_kept = false;  // it is made afresh where the factor of earlier values falls short
+  double most_flops = std::numeric_limits<double>::infinity();
+  std::int64_t most_nonzeros = std::numeric_limits<std::int64_t>::max();
+
+  bool has_budget() const { return most_flops < std::numeric_limits<double>::infinity(); }
+  bool operator==(const DirectOptions&) const = default;
+};
+
 struct PreconditionerOptions {
   PreconditionerKind kind = PreconditionerKind::automatic;
   Scope scope = Scope::global;
@@ -124,6 +140,7 @@ struct PreconditionerOptions {
   // The multiplications after which ilut gives up. Only `auto` sets it.
   std::int64_t work_limit = std::numeric_limits<std::int64_t>::max();
   MultigridOptions multigrid;
+  DirectOptions direct;
 
   double fill_or_default() const {
     return fill.value_or(kind == PreconditionerKind::iluk ? 1 : 10);
@@ -153,8 +170,10 @@ struct SolverOptions {
   // The caller runs an outer method of its own, so `auto` picks a preconditioner that needs no
   // fallback. `method` names that outer method, or is `auto` for one that is unknown.
   bool preconditioner_only = false;
-  // The preconditioner was built from another matrix than the system's. Only the solver sets it.
+  // Only the solver sets these. The preconditioner was built from another matrix than the system's;
+  // the direct method's factor has null pivots.
   bool foreign_preconditioner = false;
+  bool singular_factor = false;
 
   bool excuses_rounding() const { return accuracy && !tolerance_given; }
   // Whether the part of b that no x can meet is left out, and not refused.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "solvers/sparse/host_matrix.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 
@@ -17,6 +19,8 @@ struct SystemFacts {
   const HostMatrix<T>* preconditioner_matrix = nullptr;
   // Keeps the analysis that updates reuse. Without it, the first update is a fresh set-up.
   bool expects_updates = false;
+  // Hears the part of a direct factorisation that this rank has done. It may be empty.
+  std::function<void(double)> show_factoring;
 };
 
 template <class T>

@@ -18,6 +18,8 @@ class NullProjection {
   NullProjection(Device& device, const Layout& layout, const NullVectors<Wide<T>>& null,
                  int columns);
 
+  int count() const { return count_; }
+
   // x -= Q Q^H x, and r -= U Q^H r, in the columns that the gate opens. Collective.
   void from_answer(View<T> x, const std::int32_t* gate) { subtract(rows_.values, x, x, gate); }
   void from_residual(View<T> r, const std::int32_t* gate) { subtract(directions_, r, r, gate); }

@@ -21,7 +21,7 @@ WITHIN_SOLVERS = {
     "direct": ALGORITHMS | {"cpu"},
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
-    "preconditioners": ALGORITHMS | {"krylov"},
+    "preconditioners": ALGORITHMS | {"direct", "krylov"},
 }
 
 # Headers that only some places may include.

@@ -7,6 +7,7 @@
 #include "app/run/output/progress.hpp"
 #include "base/phrases.hpp"
 #include "options/settings/names.hpp"
+#include "solvers/direct/facts.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
@@ -82,6 +83,18 @@ std::string speed_text(const StepReport& report) {
 
 }  // namespace
 
+std::string factor_text(const FactorFacts& factor) {
+  std::string text =
+      fmt::format("{}, {:.2g} flops, {} ordering{}", counted(factor.nonzeros, "nonzero"),
+                  factor.flops, factor.ordering, factor.matched ? " after a matching" : "");
+  if (const auto& signs = factor.inertia) {
+    text += fmt::format(", inertia +{} -{}", grouped((*signs)[0]), grouped((*signs)[1]));
+  }
+  if (factor.delayed_pivots > 0) text += ", " + counted(factor.delayed_pivots, "delayed pivot");
+  if (factor.null_pivots > 0) text += ", " + counted(factor.null_pivots, "null pivot");
+  return text;
+}
+
 void print_run_header(Log& log, const DeviceInfo& device, int ranks) {
   print(log, "echelon",
         fmt::format("{} on {}, {} back end{}, {} kernels", version(), counted(ranks, "rank"),
@@ -103,6 +116,9 @@ void print_step_header(Log& log, const Step& step, Precision precision, const St
 void print_step_summary(Log& log, const StepReport& report) {
   if (report.seconds.run <= 0) return;
   if (report.solve) print(log, "solver", solve_text(*report.solve));
+  if (report.solve && report.solve->outcome.factor) {
+    print(log, "factor", factor_text(*report.solve->outcome.factor));
+  }
   if (report.solve && (report.estimated_error || report.solve->inconsistency())) {
     print(log, "accuracy", accuracy_text(*report.solve));
   }

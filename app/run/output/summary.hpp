@@ -6,6 +6,9 @@
 // The lines that a run prints before and after its work.
 namespace echelon {
 
+// The size and the cost of a direct factor, in one line.
+std::string factor_text(const FactorFacts& factor);
+
 void print_run_header(Log& log, const DeviceInfo& device, int ranks);
 void print_step_label(Log& log, std::string_view label);
 // Once the matrix has been read.

@@ -11,7 +11,19 @@
 
 namespace echelon {
 
+struct DirectPlan;
+struct FactorFacts;
 struct LevelSize;
+
+// What a direct factorisation can use beyond its matrix. All of it may be empty.
+template <class T>
+struct FactorHints {
+  std::shared_ptr<const DirectPlan> plan;  // that suits the matrix
+  bool plan_is_fresh = false;              // it was made from these very values
+  int null_vectors = 0;                    // that are known
+  std::function<void(View<T>)> remove_null_part;
+  std::function<void(double)> progress;
+};
 
 template <class T>
 struct PreconditionerTask {
@@ -27,6 +39,7 @@ struct PreconditionerTask {
   bool expects_updates = false;              // the analysis is worth its memory
   // A row's number as the user knows it, for messages. Collective.
   std::function<GlobalIndex(GlobalIndex)> original_row = std::identity();
+  FactorHints<T> hints;
 };
 
 // It keeps no reference to its task's matrix.
@@ -41,6 +54,8 @@ class Preconditioner : public Operator<T> {
   virtual bool has_history() const { return false; }
   // Whether it approximates the inverse of -A, in order to be positive definite.
   virtual bool is_negated() const { return false; }
+  // Null unless it is a direct factor.
+  virtual const FactorFacts* factor_facts() const { return nullptr; }
 };
 
 }  // namespace echelon

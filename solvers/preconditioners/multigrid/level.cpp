@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "solvers/direct/direct.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
@@ -21,6 +22,10 @@ constexpr double nonsymmetric_weight = 0.8;
 constexpr double prolongator_damping = 1.6;
 // `cycle: auto` visits a level twice if it has at most this share of the nonzeros above it.
 constexpr double cheap_level_share = 0.2;
+// For each nonzero of the finest level, the most that the factor of a coarse level may take: about
+// as long as the rest of the set-up, and as the rest of a cycle.
+constexpr double most_factor_flops = 5000;
+constexpr std::int64_t most_factor_nonzeros = 3;
 
 template <class T>
 void scale_entries(const Plan& plan, const HostArray<double>& values, double scale,
@@ -80,26 +85,45 @@ OperatorPointer<T> transfer_product(const Plan& plan, Matrix& matrix) {
   return product;
 }
 
-// In double precision always, since a rounded inverse need not be definite.
+// The last level is solved in double precision always, since a rounded inverse need not be
+// definite.
 template <class T>
-OperatorPointer<T> direct_solve(const Plan& plan, const Matrix& a) {
+OperatorPointer<T> in_cycle_precision(const Plan& plan, const Layout& layout,
+                                      OperatorPointer<double> solve) {
+  if constexpr (std::is_same_v<T, double>) {
+    return solve;
+  } else {
+    return std::make_unique<InOtherPrecision<T, double>>(plan.device, layout, plan.columns,
+                                                         std::move(solve), 1 / plan.scale);
+  }
+}
+
+// For a small level, one product is faster than a factor's sweeps, above all on a GPU.
+OperatorPointer<double> dense_solve(const Plan& plan, const Matrix& a) {
   const Matrix inverse = dense_inverse(a);
   if (!plan.device.comm().all(std::ranges::all_of(inverse.local.values, is_finite<double>))) {
     throw unsuited("the inverse of its coarsest level overflows");
   }
-  OperatorPointer<double> solve = make_product(plan.device, inverse, plan.columns);
-  if constexpr (std::is_same_v<T, double>) {
-    return solve;
-  } else {
-    return std::make_unique<InOtherPrecision<T, double>>(plan.device, a.row_layout, plan.columns,
-                                                         std::move(solve), 1 / plan.scale);
-  }
+  return make_product(plan.device, inverse, plan.columns);
+}
+
+// For a coarse level below which multigrid fails. Null if it would cost too much.
+OperatorPointer<double> factored_solve(const Plan& plan, const Matrix& a, std::int64_t visits) {
+  const Offset finest = plan.levels.front().nonzeros;
+  Log silent;
+  const auto analysed = plan_direct(plan.device.comm(), a, silent, nullptr,
+                                    most_factor_flops * static_cast<double>(finest));
+  if (!analysed || visits * analysed->nonzeros() > most_factor_nonzeros * finest) return nullptr;
+  return factor_directly(plan.device, a, analysed, {.columns = plan.columns, .plan_is_fresh = true},
+                         silent)
+      .op;
 }
 
 // Refuses a level that multigrid cannot serve.
 void record_level(Plan& plan, const Matrix& a, const Couplings& couplings) {
   if (plan.symmetric && a.rows() > most_direct_rows &&
       (plan.negative ? couplings.has_positive_diagonal : couplings.has_negative_diagonal)) {
+    plan.indefinite = true;
     throw unsuited("it is indefinite, as the diagonal of a coarse level shows");
   }
   plan.levels.push_back({a.rows(), plan.device.comm().sum(a.local.nonzeros()),
@@ -138,14 +162,31 @@ OperatorPointer<T> between(const Plan& plan, OperatorPointer<T> in, OperatorPoin
 template <class T>
 Level<T>::Level(Plan& plan, const Matrix& a, Couplings couplings, const Unknowns& unknowns,
                 Operator<T>* product, Descent descent) {
-  Device& device = plan.device;
-  const Communicator& comm = device.comm();
   record_level(plan, a, couplings);
   if (a.rows() <= most_direct_rows) {
-    whole_ = direct_solve<T>(plan, a);
+    whole_ = in_cycle_precision<T>(plan, a.row_layout, dense_solve(plan, a));
     return;
   }
+  const std::size_t depth = plan.levels.size();
+  try {
+    make_cycle(plan, a, std::move(couplings), unknowns, product, descent);
+  } catch (const Error& error) {
+    // CG and MINRES have no use for the inverse of an indefinite level.
+    const bool is_hopeless = plan.indefinite && plan.options.known_symmetric;
+    if (depth == 1 || is_hopeless || error.code() != ExitCode::numerical) throw;
+    plan.levels.resize(depth);
+    analysis_.reset();
+    OperatorPointer<double> solve = factored_solve(plan, a, descent.visits);
+    if (!solve) throw;
+    whole_ = in_cycle_precision<T>(plan, a.row_layout, std::move(solve));
+  }
+}
 
+template <class T>
+void Level<T>::make_cycle(Plan& plan, const Matrix& a, Couplings couplings,
+                          const Unknowns& unknowns, Operator<T>* product, Descent descent) {
+  Device& device = plan.device;
+  const Communicator& comm = device.comm();
   typename LevelCycle<T>::Parts parts{.a = product, .twice = is_visited_twice(plan, descent)};
   HostMatrix<T> rounded;
   if (product == nullptr) {

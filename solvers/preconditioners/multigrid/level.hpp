@@ -20,6 +20,7 @@ struct Plan {
   double scale = 1;               // the cycle holds this multiple of each level's matrix
   std::vector<LevelSize> levels;  // so far
   bool recoarsened = false;       // an update has coarsened some level afresh
+  bool indefinite = false;        // as the diagonal of some level has shown
 };
 
 // How a level was reached.
@@ -52,6 +53,8 @@ class Level final : public Forwarding<T> {
   };
 
   Operator<T>& target() const override { return *whole_; }
+  void make_cycle(Plan& plan, const Matrix& a, Couplings couplings, const Unknowns& unknowns,
+                  Operator<T>* product, Descent descent);
   void weigh_smoother(const Plan& plan, const Matrix& a, const Couplings& couplings,
                       typename LevelCycle<T>::Parts& parts);
 
