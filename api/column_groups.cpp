@@ -76,8 +76,9 @@ HostVectors<T> run_in_groups(Engine<T>& engine, const HostVectors<Wide<T>>& inpu
     if (engine.computation().operation == Operation::solve) {
       SolveOutcome outcome = job.solve(observer);
       own_bytes += outcome.bytes_moved;
+      const bool stopped = outcome.status == SolveStatus::stopped;
       add_group({engine.solver().chosen(), std::move(outcome)}, first, input.columns, report.solve);
-      if (report.solve->outcome.status == SolveStatus::stopped) break;
+      if (stopped) break;
     } else {
       own_bytes += job.apply();
     }

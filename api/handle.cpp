@@ -110,7 +110,7 @@ void SolverHandle::set_options(const char* yaml) {
   const Value before = std::exchange(options_, std::move(merged));
   if (!agree_on(before, options_, shapes_set_up)) drop_engine();
   if (!agree_on(before, options_, picks_device)) around_.device.reset();
-  around_.options = std::move(options);
+  around_.options = options;
   if (held_ && !agree_on(before, options_, stops_a_solve)) held_->renew_stopping();
 }
 

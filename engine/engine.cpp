@@ -8,7 +8,7 @@ namespace echelon {
 namespace {
 
 template <class T>
-MatrixPointer<T> in_precision(const Communicator& comm, MatrixPointer<Wide<T>> matrix) {
+MatrixPointer<T> in_precision(const Communicator& comm, const MatrixPointer<Wide<T>>& matrix) {
   if constexpr (std::is_same_v<T, Wide<T>>) {
     return matrix;
   } else {
@@ -100,7 +100,7 @@ PlacedMatrices<T> Engine<T>::take_matrices(PosedMatrix<W>& posed) const {
   if (!std::is_same_v<T, W> && computation_.operation == Operation::solve) {
     matrices.unrounded = posed.applied;
   }
-  matrices.system = in_precision<T>(comm, std::move(posed.applied));
+  matrices.system = in_precision<T>(comm, std::exchange(posed.applied, nullptr));
   MatrixPointer<W> other = std::move(posed.for_preconditioner);
   if (!other) return matrices;
   check_preconditioner_fits(frame_.row_layout.global_size(), other->rows(), other->columns());
@@ -111,7 +111,7 @@ PlacedMatrices<T> Engine<T>::take_matrices(PosedMatrix<W>& posed) const {
     other = shared(transposed(comm, *other, computation_.transpose == Transpose::conjugate));
   }
   matrices.for_preconditioner =
-      about("the preconditioner's matrix", [&] { return in_precision<T>(comm, std::move(other)); });
+      about("the preconditioner's matrix", [&] { return in_precision<T>(comm, other); });
   return matrices;
 }
 

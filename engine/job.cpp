@@ -33,10 +33,9 @@ Job<T>::Job(Engine<T>& engine, JobInput<W> given) : engine_(engine), given_(&giv
 
 template <class T>
 const HostVectors<T>& Job<T>::input() const {
-  if constexpr (std::is_same_v<T, W>) {
-    if (!own_input_) return *given_;
-  }
-  return own_input_.value();
+  if (own_input_) return *own_input_;
+  if constexpr (std::is_same_v<T, W>) return *given_;
+  throw std::logic_error("the input was not converted");
 }
 
 template <class T>

@@ -22,7 +22,7 @@ class Job {
   using W = Wide<T>;
 
   // Brings the vectors into the engine's precision, order and memory.
-  Job(Engine<T>& engine, JobInput<W> input);
+  Job(Engine<T>& engine, JobInput<W> given);
   bool has_copied_input() const { return own_input_ && unrounded_ != given_; }
 
   // Enqueues a product or a triangular solve. Returns this rank's least memory traffic.

@@ -79,8 +79,8 @@ void CallerMatrix::settle(CallerMemory& memory, const echelon_matrix* given, Nee
 void CallerMatrix::agree_on_shape(const Communicator& comm) {
   const std::vector<RankFacts> all = comm.all_gather(
       RankFacts{given_.rows, given_.columns, given_.block_size, complex(), has_pattern_});
-  std::vector<std::int64_t> rows;
-  for (const RankFacts& one : all) rows.push_back(one.rows);
+  std::vector<std::int64_t> rows(all.size());
+  std::ranges::transform(all, rows.begin(), &RankFacts::rows);
   split_ = Split(rows);
   const auto columns_of = [&](const RankFacts& one) {
     return one.columns > 0 ? one.columns : split_.size();

@@ -207,7 +207,8 @@ void MatrixRoute::carry_values(const Communicator& comm, const CallerMatrix& giv
         continue;
       }
       const Offset place = ~places_[k];
-      if (is_finite(local.values[place] = local.values[place] + unsorted[k])) continue;
+      local.values[place] = local.values[place] + unsorted[k];
+      if (is_finite(local.values[place])) continue;
       const auto row = std::ranges::upper_bound(local.pointers, place) - local.pointers.begin() - 1;
       throw infinite_sum(matrix.row_layout.to_global(static_cast<LocalIndex>(row)),
                          matrix.global_column(local.columns[place]))

@@ -140,7 +140,7 @@ SettledInputs settle_inputs(const Communicator& comm, Inputs inputs, StepReport&
 // An update's result depends on the matrices before it, so a resumed run goes through them again.
 void replay_setup(const RunContext& run, const Turn& turn, Step step, Inputs inputs,
                   const StepReport& earlier) {
-  const auto columns = static_cast<int>(earlier.result.value().column_norms.size());
+  const auto columns = earlier.result ? static_cast<int>(earlier.result->column_norms.size()) : 1;
   step.input = RandomVectors{.columns = columns};
   step.initial_guess.reset();
   inputs.input.reset();

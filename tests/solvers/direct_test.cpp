@@ -109,8 +109,8 @@ template <class T>
 FactorFacts expect_known_answer(const WholeMatrix& a, std::uint64_t seed, double tolerance,
                                 const DirectRequest& request = {}) {
   const std::vector<WholeVector> x = random_vectors({seed, is_complex<T>}, a.size(), 1 + seed % 3);
-  std::vector<WholeVector> b;
-  for (const WholeVector& column : x) b.push_back(eigen_product(a, column));
+  std::vector<WholeVector> b = x;
+  for (WholeVector& column : b) column = eigen_product(a, column);
   const Solved solved = solve_twice<T>(a, b, seed, request);
   for (std::size_t c = 0; c < x.size(); ++c)
     EXPECT_LT(relative_difference(solved.x[c], x[c]), tolerance);
@@ -187,8 +187,8 @@ TEST(Direct, SinglePrecisionVectorsOrFactors) {
 // The partner of each pivot is in another panel, so columns pass through several.
 TEST(Direct, ADenseMatrixWhosePivotsAreFarApart) {
   constexpr GlobalIndex size = 330;
-  std::mt19937_64 random(1);
   for (const bool symmetric : {true, false}) {
+    std::mt19937_64 random(symmetric ? 1 : 2);
     WholeMatrix a{size, std::vector<std::map<GlobalIndex, Number>>(size)};
     for (GlobalIndex i = 0; i < size; ++i) {
       for (GlobalIndex j = 0; j <= i; ++j) {
