@@ -5,21 +5,8 @@
 set -euo pipefail
 # shellcheck source=scripts/lib/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/lib/setup.sh"
-
-# MKL_LIBRARY may name a libmkl_rt that is already there.
-find_mkl() {
-  local prefix=$build_dir/mkl installer
-  if [[ -n ${MKL_LIBRARY:-} ]]; then return; fi
-  installer=$(command -v micromamba || command -v mamba || command -v conda || true)
-  if [[ ! -d $prefix && -n $installer && $(uname -m) == x86_64 ]]; then
-    "$installer" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge mkl
-  fi
-  if [[ -e $prefix/lib/libmkl_rt.so ]]; then
-    export MKL_LIBRARY=$prefix/lib/libmkl_rt.so
-  else
-    echo "note: MKL stays out; set MKL_LIBRARY, or install micromamba" >&2
-  fi
-}
+# shellcheck source=benchmarks/conda.sh
+source "$root/benchmarks/conda.sh"
 
 # race RANKS NAME TASKS MATRIX...
 race() {
@@ -29,7 +16,7 @@ race() {
 install_packages build benchmark plot
 configure -DECHELON_BUILD_BENCHMARKS=ON
 build echelon_benchmark
-find_mkl
+find_conda_library MKL_LIBRARY mkl libmkl_rt.so
 allow_local_mpirun
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_THREADING_LAYER=SEQUENTIAL
 
