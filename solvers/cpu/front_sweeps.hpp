@@ -10,6 +10,17 @@
 // of the entries, and T that of the vectors. Entries are read from memory once for all columns.
 namespace echelon::sweeps {
 
+// The processor's own prefetcher follows neither a few short columns side by side nor panels that
+// are taken from the last to the first.
+template <class F>
+ECHELON_INLINE void ask_for(const F* entries, Offset count) {
+  constexpr Offset most_bytes = 8192;
+  const Offset bytes = std::min<Offset>(count * sizeof(F), most_bytes);
+  for (Offset line = 0; line < bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(entries) + line);
+  }
+}
+
 template <int count, class F, class T>
 ECHELON_INLINE void subtract_columns(const F* l, LocalIndex below, const T* known, T* y) {
   T factors[count];
@@ -56,6 +67,7 @@ ECHELON_INLINE void forward_panel(const FactorPanel& panel, FactorSymmetry symme
   }
   LocalIndex j = 0;
   for (; j + 4 <= k; j += 4) {
+    if (j + 4 < k) ask_for(rest + Offset{j + 4} * panel.below, Offset{4} * panel.below);
     for (int c = 0; c < columns; ++c) {
       subtract_columns<4>(rest + Offset{j} * panel.below, panel.below, y[c] + j, y[c] + k);
     }
@@ -131,6 +143,11 @@ ECHELON_INLINE void forward_stage(const LocalFactor& factor, int stage, View<T> 
       }
     }
     for (LocalIndex p = task.first_panel; p < task.end_panel; ++p) {
+      if (p + 1 < std::ssize(factor.panels)) {
+        const FactorPanel& next = factor.panels[p + 1];
+        ask_for(static_cast<const F*>(next.entries),
+                std::min(next.side_size(), next.triangle_size() + Offset{4} * next.below));
+      }
       forward_panel<F>(factor.panels[p], factor.symmetry, w, columns);
     }
   }
@@ -143,6 +160,13 @@ ECHELON_INLINE void backward_stage(const LocalFactor& factor, int stage, View<T>
   for (LocalIndex t = factor.stage_starts[stage + 1] - 1; t >= factor.stage_starts[stage]; --t) {
     const FrontTask& task = factor.tasks[t];
     for (LocalIndex p = task.end_panel - 1; p >= task.first_panel; --p) {
+      if (p > 0) {
+        const FactorPanel& next = factor.panels[p - 1];
+        const Offset side = next.side_size();
+        ask_for(static_cast<const F*>(next.entries) +
+                    (factor.symmetry == FactorSymmetry::general ? side : 0),
+                side);
+      }
       if (is_complex<T> && factor.symmetry == FactorSymmetry::hermitian) {
         backward_panel<true, F>(factor.panels[p], factor.symmetry, w, columns, PlainDot<true>());
       } else {

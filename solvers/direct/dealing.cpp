@@ -1,6 +1,6 @@
 #include "solvers/direct/dealing.hpp"
 
-#include <numeric>
+#include "solvers/direct/numeric/factorise.hpp"
 
 namespace echelon {
 
@@ -49,21 +49,21 @@ FrontEntries<F> deal_entries(const Communicator& comm, const HostMatrix<T>& matr
   };
 
   FrontEntries<F> dealt;
-  std::vector<Offset>& next = dealt.starts;  // each front's counts two on, so that it ends up right
+  std::vector<Offset>& next = dealt.ends;  // at first, the counts
   Mail<PlacedEntry<F>> mail;
   comm.agree([&] {
     column_positions.resize(scaling.columns.size());
     for (LocalIndex j = 0; j < std::ssize(column_positions); ++j) {
       column_positions[j] = plan.analysis.position[matrix.global_column(j)];
     }
-    next.assign(fronts.size() + 2, 0);
-    for_each_entry([&](LocalIndex number, auto /*entry*/) { ++next[number + 2]; });
+    next.assign(fronts.size(), 0);
+    for_each_entry([&](LocalIndex number, auto /*entry*/) { ++next[number]; });
     if (alone) return;
     std::vector<Offset> counts(comm.size(), 0);
     for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
       for (int k = 0; k < fronts[number].ranks; ++k)
-        counts[fronts[number].first_rank + k] += next[number + 2];
-      if (!is_mine(number)) next[number + 2] = 0;
+        counts[fronts[number].first_rank + k] += next[number];
+      if (!is_mine(number)) next[number] = 0;
     }
     std::vector<std::vector<PlacedEntry<F>>> letters(comm.size());
     for (int rank = 0; rank < comm.size(); ++rank)
@@ -82,16 +82,22 @@ FrontEntries<F> deal_entries(const Communicator& comm, const HostMatrix<T>& matr
       return front_of[std::min(entry.row, entry.column)];
     };
     for (const auto& [rank, letter] : mail) {
-      for (const PlacedEntry<F>& entry : letter) ++next[front_for(entry) + 2];
+      for (const PlacedEntry<F>& entry : letter) ++next[front_for(entry)];
     }
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    dealt.entries.resize(next.back());
+    Offset total = 0;
+    for (const LocalIndex number : fronts_in_turn(fronts, me)) {
+      const Offset count = std::exchange(next[number], total);
+      total += count;
+    }
+    dealt.begins = next;
+    const std::size_t bytes = total * sizeof(PlacedEntry<F>);
+    dealt.pool = std::make_shared<FrontPool>(bytes + 2 * plan.nonzeros() * sizeof(F) / comm.size());
+    dealt.entries = static_cast<PlacedEntry<F>*>(dealt.pool->take(bytes));
     for_each_entry([&](LocalIndex number, auto entry) {
-      if (is_mine(number)) dealt.entries[next[number + 1]++] = entry();
+      if (is_mine(number)) dealt.entries[next[number]++] = entry();
     });
     for (const auto& [rank, letter] : mail) {
-      for (const PlacedEntry<F>& entry : letter)
-        dealt.entries[next[front_for(entry) + 1]++] = entry;
+      for (const PlacedEntry<F>& entry : letter) dealt.entries[next[front_for(entry)]++] = entry;
     }
   });
   return dealt;

@@ -49,34 +49,66 @@ std::vector<double> largest_in_rows(const Csr<T>& local) {
 template <class T>
 constexpr double mirror_tolerance = 64 * std::numeric_limits<Real<T>>::epsilon();
 
-// Whether one of a few rows fails the test below already, which saves the transpose.
-template <class T>
-bool sample_differs(const Csr<T>& local, bool conjugated) {
-  constexpr LocalIndex samples = 32;
-  for (LocalIndex row = 0; row < local.rows(); row += 1 + local.rows() / samples) {
-    double largest = 0;
-    for (const T value : local.values_of(row))
-      largest = std::max<double>(largest, magnitude(value));
-    for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
-      const LocalIndex column = local.columns[k];
-      if (local.is_ghost(column)) continue;
-      const auto others = local.columns_of(column);
-      const auto found = std::ranges::find(others, row);
-      const T mirrored =
-          found != others.end() ? local.values_of(column)[found - others.begin()] : T{};
-      const T difference = local.values[k] - (conjugated ? conjugate(mirrored) : mirrored);
-      if (!(magnitude(difference) <= mirror_tolerance<T> * largest)) return true;
-    }
-  }
-  return false;
-}
-
 // Rounding in entry (i, j) is measured against the smaller of the two rows' largest entries.
 template <class T>
-bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& a, bool conjugated) {
-  if (comm.any(sample_differs(a.local, conjugated))) return false;
+bool is_rounding(T difference, double largest) {
+  return magnitude(difference) <= mirror_tolerance<T> * largest;
+}
+
+// For the entries whose mirror images are on this rank too. Rows are taken in order, so the next
+// image to be met in each later row is its first that has not been.
+template <class T>
+bool own_block_mirrors(const Csr<T>& a, std::span<const double> largest, bool conjugated) {
+  std::vector<Offset> unmet(a.pointers.begin(), a.pointers.end() - 1);
+  const auto matches = [&](LocalIndex i, LocalIndex j, T entry, T image) {
+    return is_rounding(entry - (conjugated ? conjugate(image) : image),
+                       std::min(largest[i], largest[j]));
+  };
+  // Passes a row's entries before this column, which have no image.
+  const auto advance = [&](LocalIndex row, LocalIndex column) {
+    for (Offset& k = unmet[row]; k < a.pointers[row + 1]; ++k) {
+      if (a.is_ghost(a.columns[k])) continue;
+      if (a.columns[k] >= column) break;
+      if (!matches(row, a.columns[k], a.values[k], T{})) return false;
+    }
+    return true;
+  };
+  for (LocalIndex i = 0; i < a.rows(); ++i) {
+    if (!advance(i, i)) return false;
+    for (Offset k = unmet[i]; k < a.pointers[i + 1]; ++k) {
+      const LocalIndex j = a.columns[k];
+      if (a.is_ghost(j)) continue;
+      if (!advance(j, i)) return false;
+      const bool stored = unmet[j] < a.pointers[j + 1] && a.columns[unmet[j]] == i;
+      if (!matches(i, j, a.values[k], stored ? a.values[unmet[j]++] : T{})) return false;
+    }
+  }
+  return true;
+}
+
+template <class T>
+HostMatrix<T> ghost_entries_of(const HostMatrix<T>& matrix) {
+  HostMatrix<T> part{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
+  const Csr<T>& all = matrix.local;
+  part.local.own_columns = all.own_columns;
+  for (LocalIndex row = 0; row < all.rows(); ++row) {
+    for (Offset k = all.pointers[row]; k < all.pointers[row + 1]; ++k) {
+      if (!all.is_ghost(all.columns[k])) continue;
+      part.local.columns.push_back(all.columns[k]);
+      part.local.values.push_back(all.values[k]);
+    }
+    part.local.pointers.push_back(std::ssize(part.local.columns));
+  }
+  return part;
+}
+
+template <class T>
+bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated) {
+  const std::vector<double> largest = largest_in_rows(matrix.local);
+  if (!comm.all(own_block_mirrors(matrix.local, largest, conjugated))) return false;
+  if (comm.all(matrix.ghosts.empty())) return true;
+  const HostMatrix<T> a = ghost_entries_of(matrix);
   const HostMatrix<T> mirror = transposed(comm, a, conjugated);
-  const std::vector<double> largest = largest_in_rows(a.local);
   // A stored entry is compared from both of its rows, so each row checks against its own scale.
   const auto row_differs = [&](LocalIndex row) {
     Offset k = a.local.pointers[row];
@@ -90,7 +122,7 @@ bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& a, bool conj
       if (j == a.columns()) return false;
       const T mine = column(a, k) == j ? a.local.values[k++] : T{};
       const T mirrored = column(mirror, m) == j ? mirror.local.values[m++] : T{};
-      if (!(magnitude(mine - mirrored) <= mirror_tolerance<T> * largest[row])) return true;
+      if (!is_rounding(mine - mirrored, largest[row])) return true;
     }
   };
   return !first_row_where(comm, a.row_layout, row_differs);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "solvers/sparse/multiply.hpp"
+#include "comm/halo_plan.hpp"
 #include "solvers/sparse/summary.hpp"
 #include "solvers/sparse/transpose.hpp"
 
@@ -13,6 +13,31 @@ namespace {
 // What is left after these is smooth, and hides no entry from its neighbours.
 constexpr int most_unit_iterations = 60;
 constexpr double widest_unit = 4000;
+
+// The product with a matrix's pattern, as if all its entries were ones.
+class PatternSums {
+ public:
+  PatternSums(const Communicator& comm, HostMatrix<double> matrix)
+      : comm_(comm),
+        halo_(plan_halo(comm, matrix.column_layout, matrix.ghosts)),
+        pattern_(std::move(static_cast<Pattern&>(matrix.local))) {}
+
+  double count(LocalIndex row) const { return std::max(pattern_.length(row), 1); }
+  // It may work in place.
+  void apply(std::span<const double> own, std::span<double> sums) const {
+    const std::vector<double> x = with_ghosts(comm_, halo_, std::vector(own.begin(), own.end()));
+    for (LocalIndex row = 0; row < pattern_.rows(); ++row) {
+      double sum = 0;
+      for (const LocalIndex column : pattern_.columns_of(row)) sum += x[column];
+      sums[row] = sum;
+    }
+  }
+
+ private:
+  const Communicator& comm_;
+  HaloPlan halo_;
+  Pattern pattern_;
+};
 
 }  // namespace
 
@@ -32,12 +57,9 @@ std::vector<std::int16_t> column_units(const Communicator& comm, HostMatrix<doub
   for (LocalIndex j = 0; j < n; ++j) {
     for (const double exponent : by_columns.local.values_of(j)) r.values[j] += exponent;
   }
-  std::ranges::fill(by_columns.local.values, 1.0);
-  for (LocalIndex i = 0; i < n; ++i) {
-    std::fill_n(rows.values.begin() + rows.pointers[i], rows.length(i),
-                1.0 / std::max(rows.length(i), 1));
-  }
-  const auto count = [&](LocalIndex j) { return std::max(by_columns.local.length(j), 1); };
+  const PatternSums in_rows(comm, std::move(exponents));
+  const PatternSums in_columns(comm, std::move(by_columns));
+  const auto count = [&](LocalIndex j) { return in_columns.count(j); };
   const auto dot = [&](const HostVectors<double>& u, const HostVectors<double>& v) {
     return inner_product(comm, layout, u.column(0), v.column(0));
   };
@@ -45,13 +67,16 @@ std::vector<std::int16_t> column_units(const Communicator& comm, HostMatrix<doub
   HostVectors<double> g(layout);
   HostVectors<double> z(layout);
   HostVectors<double> p(layout);
+  HostVectors<double> q(layout);
   double rz = 1;
   for (int iteration = 0; iteration < most_unit_iterations; ++iteration) {
     for (LocalIndex j = 0; j < n; ++j) z.values[j] = r.values[j] / count(j);
     const double rz_before = std::exchange(rz, dot(r, z));
     if (rz <= 1e-6 * static_cast<double>(layout.global_size())) break;
     for (LocalIndex j = 0; j < n; ++j) p.values[j] = z.values[j] + rz / rz_before * p.values[j];
-    HostVectors<double> q = multiply(comm, by_columns, multiply(comm, exponents, p));
+    in_rows.apply(p.values, q.values);
+    for (LocalIndex i = 0; i < n; ++i) q.values[i] /= in_rows.count(i);
+    in_columns.apply(q.values, q.values);
     for (LocalIndex j = 0; j < n; ++j) q.values[j] = count(j) * p.values[j] - q.values[j];
     const double pq = dot(p, q);
     if (pq <= 0) break;

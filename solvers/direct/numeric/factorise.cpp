@@ -20,21 +20,19 @@ template <class F>
 class Multifrontal {
  public:
   Multifrontal(const Communicator& comm, const Analysis& analysis, const Slots& slots,
-               const FrontEntries<F>& entries, const PivotRules<F>& rules,
+               FrontEntries<F> entries, const PivotRules<F>& rules,
                const std::function<void(double)>& progress)
       : comm_(comm),
         fronts_(analysis.fronts),
         slots_(slots),
-        entries_(entries),
+        entries_(std::move(entries)),
         progress_(progress),
         order_(fronts_in_turn(fronts_, comm.rank())),
         first_child_(fronts_.size(), -1),
         next_sibling_(fronts_.size(), -1),
         waiting_(fronts_.size()),
-        pool_(std::make_shared<FrontPool>(analysis.cost.entries * sizeof(F) *
-                                          (rules.general() ? 3 : 2) / comm.size())),
-        assembler_(comm, analysis, rules, *pool_),
-        eliminator_(comm, rules, *pool_, [this](double work) { tick(work); }) {
+        assembler_(comm, analysis, rules, *entries_.pool),
+        eliminator_(comm, rules, *entries_.pool, [this](double work) { tick(work); }) {
     for (auto number = static_cast<LocalIndex>(fronts_.size()) - 1; number >= 0; --number) {
       const LocalIndex parent = fronts_[number].parent;
       if (parent >= 0) next_sibling_[number] = std::exchange(first_child_[parent], number);
@@ -79,6 +77,7 @@ class Multifrontal {
       children_.push_back({child, std::move(waiting_[child])});
     }
     std::unique_ptr<Contribution<F>> own = assembler_.run(number, entries_.of(number), children_);
+    entries_.release_through(number);
     const LocalIndex summed = own->delayed + front.pivots;
     const Eliminated& eliminated = eliminator_.run(own->matrix, summed, front.parent < 0);
 
@@ -121,21 +120,20 @@ class Multifrontal {
     result_.delayed = sums[6];
     LocalFactor& factor = result_.plan.factor;
     factor.stage_starts.push_back(static_cast<LocalIndex>(factor.tasks.size()));
-    pool_->trim();
-    factor.storage = pool_;
+    entries_.pool->trim();
+    factor.storage = entries_.pool;
     return std::move(result_);
   }
 
   const Communicator& comm_;
   std::span<const Front> fronts_;
   const Slots& slots_;
-  const FrontEntries<F>& entries_;
+  FrontEntries<F> entries_;
   const std::function<void(double)>& progress_;
   std::vector<LocalIndex> order_;
   std::vector<LocalIndex> first_child_;
   std::vector<LocalIndex> next_sibling_;
   std::vector<std::unique_ptr<Contribution<F>>> waiting_;  // for their parents
-  std::shared_ptr<FrontPool> pool_;
   FrontAssembler<F> assembler_;
   Eliminator<F> eliminator_;
   std::vector<Child<F>> children_;
@@ -176,19 +174,19 @@ Slots::Slots(std::span<const Front> fronts, int ranks)
 
 template <class F>
 Factored factorise(const Communicator& comm, const Analysis& analysis, const Slots& slots,
-                   const FrontEntries<F>& entries, const PivotRules<F>& rules,
+                   FrontEntries<F> entries, const PivotRules<F>& rules,
                    const std::function<void(double)>& progress) {
   std::unique_ptr<Multifrontal<F>> method;
   comm.agree([&] {
-    method = std::make_unique<Multifrontal<F>>(comm, analysis, slots, entries, rules, progress);
+    method = std::make_unique<Multifrontal<F>>(comm, analysis, slots, std::move(entries), rules,
+                                               progress);
   });
   return method->run();
 }
 
-#define INSTANTIATE(F)                                                            \
-  template Factored factorise(const Communicator&, const Analysis&, const Slots&, \
-                              const FrontEntries<F>&, const PivotRules<F>&,       \
-                              const std::function<void(double)>&);
+#define INSTANTIATE(F)                                                                             \
+  template Factored factorise(const Communicator&, const Analysis&, const Slots&, FrontEntries<F>, \
+                              const PivotRules<F>&, const std::function<void(double)>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

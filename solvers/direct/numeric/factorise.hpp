@@ -28,7 +28,7 @@ struct Factored {
 // The multifrontal method. `progress` is as in DirectRequest. Collective.
 template <class F>
 Factored factorise(const Communicator& comm, const Analysis& analysis, const Slots& slots,
-                   const FrontEntries<F>& entries, const PivotRules<F>& rules,
+                   FrontEntries<F> entries, const PivotRules<F>& rules,
                    const std::function<void(double)>& progress);
 
 }  // namespace echelon

@@ -47,8 +47,10 @@ void* FrontPool::take(std::size_t bytes) {
 }
 
 void FrontPool::give_back(void* piece, std::size_t bytes) {
-  auto* start = static_cast<std::byte*>(piece);
-  bytes = room_for(bytes);
+  give_back_part(static_cast<std::byte*>(piece), room_for(bytes));
+}
+
+void FrontPool::give_back_part(std::byte* start, std::size_t bytes) {
   auto after = holes_.lower_bound(start);
   if (after != holes_.begin()) {
     if (const auto before = std::prev(after); before->first + before->second == start) {

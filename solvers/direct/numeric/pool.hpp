@@ -17,6 +17,8 @@ class FrontPool {
 
   void* take(std::size_t bytes);
   void give_back(void* piece, std::size_t bytes);
+  // Whole cache lines of a piece, whose rest is then never given back as one.
+  void give_back_part(std::byte* start, std::size_t bytes);
   // For as long as the pool lives.
   void* keep(std::size_t bytes);
   // Returns the pages that are free to the system.
