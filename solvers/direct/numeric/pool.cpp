@@ -81,12 +81,12 @@ void* FrontPool::keep(std::size_t bytes) {
 }
 
 void FrontPool::trim() {
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  constexpr std::size_t unit = std::size_t{1} << 16U;  // whole pages on any machine
   if (untouched_bytes_ > 0) add_hole(untouched_, std::exchange(untouched_bytes_, 0));
   for (const auto& [start, bytes] : holes_) {
-    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
-    if (bytes < skipped + huge_page) continue;
-    madvise(start + skipped, (bytes - skipped) / huge_page * huge_page, MADV_DONTNEED);
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(start) % unit;
+    if (bytes < skipped + unit) continue;
+    madvise(start + skipped, (bytes - skipped) / unit * unit, MADV_DONTNEED);
   }
 }
 
