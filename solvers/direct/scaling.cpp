@@ -31,15 +31,20 @@ class Balancer {
       bounded = largest_in(row, scaling) <= 8;
     if (comm_.all(bounded)) return scaling;
 
-    std::ranges::fill(factors, 1);
-    for (int sweep = 0; sweep < most_balancing_sweeps; ++sweep) {
-      scaling = {factors, with_ghosts(comm_, halo_, factors)};
-      for (LocalIndex row = 0; row < a_.local.rows(); ++row) {
-        factors[row] = times_root(factors[row], largest_in(row, scaling));
-      }
-      if (comm_.all(factors == scaling.rows)) break;
+    // A dense row adapts to all others. If they adapted to it, their pivots could all fail, and
+    // be delayed into one huge front.
+    const double most_entries = 100 + 10 * std::sqrt(static_cast<double>(a_.rows()));
+    for (LocalIndex row = 0; row < a_.local.rows(); ++row) {
+      factors[row] = a_.local.length(row) > most_entries ? 0 : 1;
     }
-    return scaling;
+    scaling = balanced(factors);
+    if (comm_.all(std::ranges::find(factors, 0) == factors.end())) return scaling;
+    for (LocalIndex row = 0; row < a_.local.rows(); ++row) {
+      if (factors[row] > 0) continue;
+      scaling.rows[row] = 1;
+      scaling.rows[row] = times_inverse(1, largest_in(row, scaling));
+    }
+    return balanced(scaling.rows);
   }
 
   PivotScaling rows_then_columns(const DirectPlan& plan) {
@@ -67,6 +72,19 @@ class Balancer {
   }
 
  private:
+  // Rows and columns with a factor of 0 take no part.
+  PivotScaling balanced(std::vector<double> factors) const {
+    PivotScaling scaling;
+    for (int sweep = 0; sweep < most_balancing_sweeps; ++sweep) {
+      scaling = {factors, with_ghosts(comm_, halo_, factors)};
+      for (LocalIndex row = 0; row < a_.local.rows(); ++row) {
+        factors[row] = times_root(factors[row], largest_in(row, scaling));
+      }
+      if (comm_.all(factors == scaling.rows)) break;
+    }
+    return scaling;
+  }
+
   // Factors become entries of type T.
   static double times_power(double factor, int exponent) {
     constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 4;
