@@ -11,7 +11,8 @@
 #include "app/run/sequence.hpp"
 #include "base/phrases.hpp"
 #include "comm/layout_limit.hpp"
-#include "solvers/direct/direct.hpp"
+#include "solvers/direct/facts.hpp"
+#include "solvers/direct/plan.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {

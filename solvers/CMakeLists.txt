@@ -75,6 +75,7 @@ add_library(echelon_solvers STATIC
   preconditioners/built.cpp
   preconditioners/complete/complete_factor.cpp
   preconditioners/complete/free_memory.cpp
+  preconditioners/complete/probe.cpp
   preconditioners/complete/shortfall.cpp
   preconditioners/incomplete/factors.cpp
   preconditioners/incomplete/ic0.cpp

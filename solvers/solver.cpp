@@ -101,7 +101,7 @@ class Solver<T>::Parts final : public Ladder {
     if (measures_alike) return;
     device_.synchronize();
     batch_ = nullptr;
-    system_.measure(options(), log_);
+    system_.measure(strategy_.rungs[0], log_);
     set_up_from(first_rung_);
   }
 
@@ -274,7 +274,9 @@ class Solver<T>::Parts final : public Ladder {
     if (factor && !rung.foreign_preconditioner) {
       has_factored_ = true;
       found_singular_ = found_singular_ || factor->null_pivots > 0;
-      rung.singular_factor = rung.method == MethodKind::direct && factor->null_pivots > 0;
+      const bool knows_rank = rung.preconditioner.direct.finds_rank && std::is_same_v<T, Wide<T>>;
+      rung.singular_factor = rung.method == MethodKind::direct && knows_rank &&
+                             (factor->null_pivots > 0 || system_.null_space() != nullptr);
     }
     a_.point_to(system_.operator_from(*product()));
     device_.comm().agree([&] {

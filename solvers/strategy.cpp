@@ -19,6 +19,22 @@ constexpr double budget_fill = 4;
 // multiplications on one.
 constexpr Offset budget_work = 5'000'000'000;
 constexpr Offset budget_work_per_nonzero = 500;
+// The same two limits for a direct factor, in entries and flops.
+constexpr std::int64_t direct_entries = 500'000'000;
+constexpr std::int64_t direct_fill = 10;
+constexpr double direct_flops = 2e13;
+constexpr double direct_flops_per_nonzero = 1e5;
+// What a nonzero of a real symmetric matrix costs, in the flops that a direct factorisation would
+// do in that time: in an iteration with IC(0), a solve with multigrid, and a solve with ILUT, whose
+// failures count too.
+constexpr double iteration_price = 40;
+constexpr double multigrid_price = 1000;
+constexpr double threshold_price = 5e5;
+// What a direct solver costs beside its flops, in such iterations and in such multigrid solves.
+constexpr double direct_overhead_iterations = 100;
+constexpr double direct_overhead_solves = 4;
+// A few milliseconds, which a small matrix may always take.
+constexpr double negligible_flops = 2e8;
 // With a direct factor, even a rounded or an outdated one, GMRES gains a digit in fewer iterations.
 constexpr std::int64_t direct_patience = 10;
 // A diagonal entry is weak when another in its row is this many times larger.
@@ -113,6 +129,50 @@ bool keeps_symmetry(const PreconditionerOptions& options) {
          (symmetric_kind && !options.matching && options.equilibrate != true);
 }
 
+PreconditionerOptions budgeted_factor(const Traits& traits) {
+  const auto nonzeros = static_cast<double>(traits.nonzeros);
+  return {.kind = PreconditionerKind::direct,
+          .direct = {.mixed_precision = false,
+                     .most_flops = std::max(direct_flops, direct_flops_per_nonzero * nonzeros),
+                     .most_nonzeros = std::max(direct_entries, direct_fill * traits.nonzeros)}};
+}
+
+// The flops of a direct factorisation that would take as long as iterating is expected to. Its
+// analysis is mostly serial, so the largest matrices, which run on many ranks, get none.
+double price_of_iterating(const Traits& traits, int columns, bool complex) {
+  if (traits.rows + traits.nonzeros > gather_limit) return 0;
+  const double nonzeros = static_cast<double>(traits.nonzeros) * (complex ? 4 : 1);
+  if (traits.suits_multigrid) {
+    return multigrid_price * nonzeros * (columns - direct_overhead_solves);
+  }
+  if (traits.weak_diagonal) return std::max(threshold_price * nonzeros, negligible_flops);
+  // They grow with a mesh's diameter, and faster in structures and waves than in diffusion.
+  double iterations =
+      (100 + std::sqrt(static_cast<double>(traits.rows)) / 2) * (traits.diffusive ? 1 : 3);
+  if (traits.dominant) iterations = 20;
+  if (traits.nonzeros <= 3 * traits.rows) iterations = 2;
+  const double price = iteration_price * nonzeros * (traits.hermitian ? 1 : 2) *
+                       (iterations * columns - direct_overhead_iterations);
+  return std::max(price, traits.nonzeros <= most_nonzeros_of_small ? negligible_flops : 0);
+}
+
+// Whether a direct factor takes at most so many flops. What it learns stays in the strategy.
+template <class T>
+bool is_cheap_to_factor(const Communicator& comm, const HostMatrix<T>& matrix,
+                        const DirectOptions& budget, double most_flops, const Strategy* last,
+                        Strategy& strategy) {
+  most_flops = std::min(most_flops, budget.most_flops);
+  const std::shared_ptr<const DirectPlan> earlier = last ? last->plan : nullptr;
+  strategy.refused_flops = last ? last->refused_flops : 0;
+  if (most_flops <= strategy.refused_flops) return false;
+  Log silent;
+  strategy.plan = plan_direct(comm, matrix, silent, earlier, most_flops);
+  strategy.plan_is_fresh = strategy.plan != earlier;
+  strategy.refused_flops = strategy.plan ? 0 : most_flops;
+  return strategy.plan && strategy.plan->flops() <= most_flops &&
+         strategy.plan->nonzeros() <= budget.most_nonzeros;
+}
+
 // Solves with the factor and corrects. Where corrections gain too little, GMRES speeds them up.
 void add_direct_rungs(std::vector<SolverOptions>& rungs, SolverOptions rung, bool has_own_matrix) {
   DirectOptions& direct = rung.preconditioner.direct;
@@ -139,13 +199,13 @@ std::vector<SolverOptions> rungs_with_factor(SolverOptions options, bool has_own
   return rungs;
 }
 
-// Ever closer to a complete factorisation, as far as the budget allows.
+// A coarse and a fine one, as far as the budget allows.
 std::vector<PreconditionerOptions> threshold_factorisations(const Traits& traits) {
   const bool may_gather = traits.rows + traits.nonzeros <= gather_limit;
   const double most_fill = std::max(
       budget_fill, std::floor(budget_entries / static_cast<double>(traits.nonzeros + traits.rows)));
   std::vector<PreconditionerOptions> ladder;
-  for (const auto& [drop, fill] : {std::pair(1e-3, 10.0), {1e-5, 40.0}, {1e-10, 1000.0}}) {
+  for (const auto& [drop, fill] : {std::pair(1e-3, 10.0), {1e-5, 40.0}}) {
     ladder.push_back({.kind = PreconditionerKind::ilut,
                       .ordering = may_gather ? Ordering::amd : Ordering::natural,
                       .fill = std::min(fill, most_fill),
@@ -167,13 +227,16 @@ std::vector<PreconditionerOptions> without_probing(const Traits& traits) {
   if (traits.looks_definite()) return {{PreconditionerKind::ic0}};
   std::vector<PreconditionerOptions> ladder = threshold_factorisations(traits);
   if (traits.weak_diagonal || traits.nonzeros <= most_nonzeros_of_small) {
+    ladder.push_back(budgeted_factor(traits));
     std::ranges::reverse(ladder);
   }
   return ladder;
 }
 
+// If the direct factor comes first, these serve where it does not fit in memory.
 std::vector<PreconditionerOptions> preconditioners_for(const Traits& traits,
-                                                       const SolverOptions& options) {
+                                                       const SolverOptions& options,
+                                                       bool factors_first) {
   if (options.method == MethodKind::cg || options.method == MethodKind::minres) {
     if (!traits.positive_diagonal && !traits.negative_diagonal) return {{PreconditionerKind::none}};
     return {{PreconditionerKind::ic0}};
@@ -184,6 +247,7 @@ std::vector<PreconditionerOptions> preconditioners_for(const Traits& traits,
     const auto kind = traits.looks_definite() ? PreconditionerKind::ic0 : PreconditionerKind::ilu0;
     ladder.insert(ladder.begin(), {kind});
   }
+  if (!factors_first) ladder.insert(ladder.begin() + 1, budgeted_factor(traits));
   return ladder;
 }
 
@@ -236,7 +300,7 @@ SolverOptions fitted_to_method(SolverOptions rung) {
 template <class T>
 Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
                          SolverOptions options, int columns,
-                         const HostMatrix<T>* preconditioner_matrix, const Strategy* /*last*/) {
+                         const HostMatrix<T>* preconditioner_matrix, const Strategy* last) {
   require_square("a solve", matrix.rows(), matrix.columns());
   const SolverOptions asked = options;
   const HostMatrix<T>& source = preconditioner_matrix ? *preconditioner_matrix : matrix;
@@ -265,11 +329,25 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
   if (preconditioner_matrix) {
     strategy.reason += "; " + reason_from("the preconditioner's matrix", traits, is_complex<T>);
   }
+  const PreconditionerOptions factor = budgeted_factor(traits);
+  const bool chooses_all = choose_method && choose_preconditioner && !options.preconditioner_only;
+  const bool factors_first =
+      chooses_all && !has_own_matrix &&
+      is_cheap_to_factor(comm, matrix, factor.direct,
+                         price_of_iterating(traits, columns, is_complex<T>), last, strategy);
   if (choose_preconditioner) {
-    for (const PreconditionerOptions& preconditioner : preconditioners_for(traits, options)) {
+    for (const PreconditionerOptions& preconditioner :
+         preconditioners_for(traits, options, factors_first)) {
+      if (chooses_all && preconditioner == factor) {
+        SolverOptions rung = options;
+        rung.preconditioner = factor;
+        add_direct_rungs(strategy.rungs, rung, has_own_matrix);
+        continue;
+      }
       SolverOptions& rung = strategy.rungs.emplace_back(options);
       rung.preconditioner = preconditioner;
-      rung.thorough = has_fill(preconditioner.kind) || traits.nonzeros <= most_nonzeros_of_small;
+      rung.thorough = has_fill(preconditioner.kind) || preconditioner == factor ||
+                      traits.nonzeros <= most_nonzeros_of_small;
       if (choose_method) rung.method = method_for(system, preconditioner.kind);
       // A longer basis is far more robust, and may have as much memory as the factors.
       const double affordable = budget_entries / 2 / static_cast<double>(traits.rows + 1) / columns;
@@ -289,6 +367,13 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
     first.preconditioner = {.kind = PreconditionerKind::amg,
                             .multigrid = options.preconditioner.multigrid};
     strategy.rungs.insert(strategy.rungs.begin(), first);
+  }
+  if (factors_first) {
+    std::vector<SolverOptions> first;
+    options.preconditioner = factor;
+    add_direct_rungs(first, options, false);
+    strategy.rungs.insert(strategy.rungs.begin(), first.begin(), first.end());
+    strategy.reason += "; a direct factor should cost less than iterating";
   }
   std::ranges::transform(strategy.rungs, strategy.rungs.begin(), fitted_to_method);
   return strategy;

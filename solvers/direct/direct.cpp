@@ -15,17 +15,31 @@ namespace {
 // is null only if it is as good as zero, and it is replaced by one that an iteration can make up
 // for.
 template <class F>
-PivotRules<F> rules_for(const Device& device, const DirectPlan& plan, bool detects_singularity) {
+PivotRules<F> rules_for(const Device& device, const DirectPlan& plan,
+                        const DirectRequest& request) {
   using Limits = std::numeric_limits<Real<F>>;
   const DeviceInfo& info = device.info();
   const DenseKernels<F> dense =
       dense_kernels<F>(choose_simd_target(info.backend == "cpu" ? info.kernels : ""));
-  if (!detects_singularity || std::is_same_v<Real<F>, float>) {
+  if (!request.detects_singularity || std::is_same_v<Real<F>, float>) {
     return {dense, plan.symmetry, 16 * std::sqrt(Limits::min()), convert<F>(1 / Limits::epsilon())};
   }
+  if (request.null_size > 0) return {dense, plan.symmetry, request.null_size, F{}};
   // What rounding leaves of a null pivot grows like a random walk over the rows.
   const double rows = static_cast<double>(plan.analysis.position.size());
   return {dense, plan.symmetry, (16 + 8 * std::sqrt(rows)) * Limits::epsilon(), F{}};
+}
+
+template <class F>
+double largest_inverse(const LocalFactor& factor) {
+  double largest = 0;
+  for (const FactorPanel& panel : factor.panels) {
+    const F* entries = static_cast<const F*>(panel.entries);
+    for (Offset k = panel.inverse_offset(factor.symmetry); k < panel.size(factor.symmetry); ++k) {
+      largest = std::max(largest, sum_of_parts(entries[k]));
+    }
+  }
+  return largest;
 }
 
 // Takes the answer from the ranks' slots, and scales it. Its transpose brings a right-hand side
@@ -67,9 +81,9 @@ DirectInverse<T> factor_as(Device& device, const HostMatrix<T>& matrix,
   const PivotScaling scaling = scale_for_pivoting(comm, matrix, *plan);
   const HostArray<LocalIndex> front_of = fronts_of_positions(plan->analysis);
   const Slots slots(plan->analysis.fronts, comm.size());
-  Factored factored = factorise(
-      comm, plan->analysis, slots, deal_entries<F>(comm, matrix, *plan, scaling, front_of),
-      rules_for<F>(device, *plan, request.detects_singularity), request.progress);
+  Factored factored = factorise(comm, plan->analysis, slots,
+                                deal_entries<F>(comm, matrix, *plan, scaling, front_of),
+                                rules_for<F>(device, *plan, request), request.progress);
   const FactorTally& tally = factored.tally;
   if (tally.counts.overflowed) {
     throw numerical_error("the direct factorisation overflows\n  scale the matrix{}",
@@ -83,6 +97,8 @@ DirectInverse<T> factor_as(Device& device, const HostMatrix<T>& matrix,
                     .matched = plan->is_matched()};
   if (plan->symmetry == FactorSymmetry::hermitian) facts.inertia = tally.counts.signs;
 
+  const double smallest_pivot = 1 / comm.max(largest_inverse<F>(factored.plan.factor));
+
   const auto side = [&](std::span<const double> factors, bool for_rows) {
     return from_slots<T>(comm, matrix.row_layout, *plan, slots, front_of, factors, for_rows);
   };
@@ -91,7 +107,7 @@ DirectInverse<T> factor_as(Device& device, const HostMatrix<T>& matrix,
   auto out = make_product(device, side(scaling.columns, false), request.columns);
   return {make_front_solve<T>(device, std::move(factored.plan), request.columns, std::move(in),
                               std::move(out)),
-          std::move(facts), plan};
+          std::move(facts), plan, smallest_pivot};
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ struct DirectRequest {
   // Otherwise, and always in single precision, only a pivot that is as good as zero is null, and it
   // is replaced by a small one.
   bool detects_singularity = true;
+  double null_size = 0;  // of the largest scaled pivot that is detected as null; 0 for the usual
   // Now and then, with the part of this rank's work that is done. It may be empty.
   std::function<void(double)> progress;
 };
@@ -27,6 +28,7 @@ struct DirectInverse {
   std::unique_ptr<Operator<T>> op;
   FactorFacts facts;
   std::shared_ptr<const DirectPlan> plan;  // that was used in the end
+  double smallest_pivot = 0;               // scaled, and not null
 };
 
 // `plan` is that of this matrix or of any with its pattern, or null. It is made anew only if these

@@ -147,6 +147,18 @@ std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const Ho
   return plan;
 }
 
+template <class T>
+std::shared_ptr<const DirectPlan> plan_with_matching(const Communicator& comm,
+                                                     const HostMatrix<T>& matrix, double most_flops,
+                                                     Log& log) {
+  if (matrix.rows() + comm.sum(matrix.local.nonzeros()) > gather_limit) return nullptr;
+  auto plan = std::make_shared<DirectPlan>(DirectPlan{.complex = is_complex<T>});
+  auto analysis = analyse_matched(comm, weights_of(matrix), *plan, most_flops, log);
+  if (!analysis) return nullptr;
+  plan->analysis = std::move(*analysis);
+  return plan;
+}
+
 std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
                                             std::size_t entry_bytes) {
   // Each position's number, front, place and share of the solves' arrays.
@@ -188,8 +200,10 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
   return {peak.begin(), peak.end()};
 }
 
-#define INSTANTIATE(T)                                    \
-  template std::shared_ptr<const DirectPlan> plan_direct( \
+#define INSTANTIATE(T)                                           \
+  template std::shared_ptr<const DirectPlan> plan_with_matching( \
+      const Communicator&, const HostMatrix<T>&, double, Log&);  \
+  template std::shared_ptr<const DirectPlan> plan_direct(        \
       const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, double);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE

@@ -41,6 +41,13 @@ std::shared_ptr<const DirectPlan> plan_direct(
     std::shared_ptr<const DirectPlan> earlier = nullptr,
     double most_flops = std::numeric_limits<double>::infinity());
 
+// A plan with a matching, whose scales are the same in any units, for a matrix that is not
+// symmetric. Null if it is too large to gather. Collective.
+template <class T>
+std::shared_ptr<const DirectPlan> plan_with_matching(const Communicator& comm,
+                                                     const HostMatrix<T>& matrix, double most_flops,
+                                                     Log& log);
+
 // The most that each rank of such a job would hold for the factorisation, with entries of this
 // size, beside the matrix. Not collective.
 std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,

@@ -263,9 +263,22 @@ void Driver<T>::note_start(int c, bool from_zero) {
 // Gives the columns that fell short to a stronger method, from their best iterates.
 template <class T>
 bool Driver<T>::climb(SolveObserver& observer, const std::string& why) {
+  const auto has_factor = [this] {
+    return ladder_.options().preconditioner.kind == PreconditionerKind::direct;
+  };
+  const bool had_factor = has_factor();
   const bool climbed = ladder_.climb(why);
   observer.after_setup();
   if (!climbed) return false;
+  // A pivot that was mere rounding has spoilt the answer, beyond what an iteration could undo.
+  if (const Gate spoilt = columns_where(has_lost_all_digits);
+      had_factor && !has_factor() && any_open(spoilt)) {
+    refinement_.clear_base(spoilt);
+    const std::vector<Standing> standings = refinement_.restate(spoilt, columns_);
+    for (int c = 0; c < w_.columns; ++c) {
+      if (spoilt[c] != 0) start_over(columns_[c], standings[c]);
+    }
+  }
   for (ColumnRecord& column : columns_) {
     if (may_try_again(column)) reopen(column, rules());
   }

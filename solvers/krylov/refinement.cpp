@@ -150,6 +150,12 @@ std::vector<Peaks> Refinement<T>::fold(const Gate& gate) {
 }
 
 template <class T>
+void Refinement<T>::clear_base(const Gate& gate) {
+  w_.stepping.upload(gate);
+  w_.run(Clear<T>{made(base_)});
+}
+
+template <class T>
 std::vector<Standing> Refinement<T>::restate(const Gate& gate,
                                              const std::vector<ColumnRecord>& columns) {
   constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();

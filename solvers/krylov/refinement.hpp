@@ -32,6 +32,7 @@ class Refinement {
 
   // Adds x to the base and clears it. Returns the peaks of both for each column.
   std::vector<Peaks> fold(const Gate& gate);
+  void clear_base(const Gate& gate);
   // Makes rhs from the base, in extended precision.
   std::vector<Standing> restate(const Gate& gate, const std::vector<ColumnRecord>& columns);
   // Rounds the answers as scaling them back will, and tells which of them that changed.

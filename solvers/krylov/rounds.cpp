@@ -29,6 +29,7 @@ constexpr double least_direct_fall = 0.1;
 // The rounding of all rows gathers in those of null pivots, where it may be this far over the
 // floor.
 constexpr double gathered_rounding = 1e3;
+constexpr double most_singular_floor = 1e-4;  // relative to b
 
 // What one round can be asked to gain on the residual that it starts from.
 double deepest_correction(const Rules& rules) { return rules.single ? 1e-4 : 1e-8; }
@@ -165,6 +166,11 @@ Stop verdict_on_round(ColumnRecord& column, const ColumnRecord& before, double c
     return Stop::not_finite;
   }
   const bool passes = residual_passes(column, rules);
+  // An answer that is huge along the null space has a floor that would excuse any residual.
+  if (rules.options.singular_factor &&
+      now.floor.weighted > most_singular_floor * column.b.weighted) {
+    return Stop::stagnation;
+  }
   if (passes && is_accurate(column, rules)) return Stop::converged;
 
   const bool at_floor = is_near_floor(&Norms::weighted, now);
@@ -354,6 +360,18 @@ void reopen(ColumnRecord& column, const Rules& rules) {
   column.idle_rounds = 0;
   column.least_change = unknown_size;
   aim(column, rules);
+}
+
+bool has_lost_all_digits(const ColumnRecord& column) {
+  return may_try_again(column) &&
+         (column.last_change > measuring_fall ||
+          column.standing.floor.weighted > most_singular_floor * column.b.weighted);
+}
+
+void start_over(ColumnRecord& column, const Standing& of_zero) {
+  column.standing = of_zero;
+  column.amplification = column.last_change = 0;
+  column.estimate = unknown_size;
 }
 
 void reconsider(ColumnRecord& column, const Rules& rules) {

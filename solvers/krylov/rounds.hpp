@@ -47,6 +47,10 @@ void judge_round(ColumnRecord& column, const RoundEnd& end, const Rules& rules);
 // For a finished column: whether it fell short in a way that a stronger method may mend.
 bool may_try_again(const ColumnRecord& column);
 void reopen(ColumnRecord& column, const Rules& rules);
+// For such a column: whether its answer has hardly a right digit, and what makes it begin
+// again from an answer of 0.
+bool has_lost_all_digits(const ColumnRecord& column);
+void start_over(ColumnRecord& column, const Standing& of_zero);
 // Fits a restored column to tolerances and a limit that may have changed.
 void reconsider(ColumnRecord& column, const Rules& rules);
 

@@ -96,6 +96,11 @@ void System<T>::measure(const SolverOptions& options, Log& log) {
       null_vectors(comm, *exact_, scales, held ? NullSpaceKind::none : options.null_space,
                    &given_null_vectors_, log);
   traits_ = {range.spread(), scales.contrast, 0, null.range, null.leaves_out};
+  // A factor's null pivots tell the range exactly, where the null vectors only lie outside it.
+  if (options.method == MethodKind::direct && options.preconditioner.direct.finds_rank &&
+      std::is_same_v<T, Wide<T>> && null.range == RangeKnown::complement && !null.leaves_out) {
+    traits_.range = RangeKnown::nothing;
+  }
   if (needs_hold && !held) {
     traits_.constant_response = std::ldexp(weakest_hold(comm, *exact_, scales), range.least);
   }

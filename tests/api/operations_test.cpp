@@ -95,7 +95,7 @@ TEST(Solve, AnyNumberOfColumnsInAnyStridesAndSplits) {
 
 TEST(Solve, InPlaceAndFromAGuess) {
   const Part part = odd_part(size);
-  const Caller caller("solver: {rtol: 1e-10}");
+  const Caller caller("solver: {method: cg, rtol: 1e-10}");
   EXPECT_EQ(caller.set_up(rows_of(grid(side), part).matrix()), "0");
   const std::vector<double> x = times_known(grid(side), part);
   const echelon_vectors both = vectors_in(x);

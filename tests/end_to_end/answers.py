@@ -1,5 +1,7 @@
 """Systems with known answers, and answers that owe nothing to Echelon."""
 
+from fractions import Fraction
+
 import h5py
 import numpy as np
 import pytest
@@ -44,6 +46,15 @@ def refined_lu(a, b):
     for _ in range(5):
         x += solve((weights * (b - a.astype(precise) @ x)).astype(a.dtype))
     return x.astype(a.dtype)
+
+
+def exact_residual(a, x, b):
+    """b - A x for a real CSR matrix, rounded once."""
+    r = list(map(Fraction, b))
+    entries = a.tocoo()
+    for i, j, value in zip(entries.row, entries.col, entries.data, strict=True):
+        r[i] -= Fraction(value) * Fraction(x[j])
+    return np.array(r, float)
 
 
 def laplacian(size, edges, weights=None):

@@ -14,6 +14,7 @@ from answers import (
     bits,
     dirichlet,
     error,
+    exact_residual,
     grid_edges,
     laplacian,
     refined_lu,
@@ -102,7 +103,11 @@ def test_a_slow_mode_of_a_real_system(echelon, data, name):
     file = data / "systems" / f"{name}.h5"
     run = echelon.run({"matrix": file, "operation": "solve", "rhs": {"file": file, "path": "b"}})
     with h5py.File(file) as stored:
-        assert_right(run, stored["reference"][...])
+        a = sp.csr_matrix((stored["data"], stored["indices"], stored["indptr"]))
+        b, answer = stored["b"][...], stored["reference"][...]
+    if name == "cryg10000":  # long double has left its reference 4e-8 off
+        answer += refined_lu(a, exact_residual(a, answer, b))
+    assert_right(run, answer)
 
 
 @pytest.mark.parametrize("contrast", [1e6, 1e9, 1e12])

@@ -97,7 +97,7 @@ def test_foretells_what_auto_chooses(echelon):
     case = {**SOLVE, "matrix": {"generate": "convection_diffusion", "size": 5}}
     text = check(echelon, case).ok().stdout
     step = echelon.run(case).ok().step
-    assert re.search(f"solver +{step['method']}.* with {step['preconditioner']}", text)
+    assert re.search(f"solver +{re.escape(step['settings'])},", text)
     assert "\nreason" in text
 
 

@@ -122,7 +122,7 @@ def test_drifting_residual_is_not_taken_for_convergence(echelon, ranks):
 
 
 def test_the_iteration_limit_is_not_success(echelon, ranks):
-    case = solve({"generate": "poisson2d", "size": 9}, "ones", max_iterations=3)
+    case = solve({"generate": "poisson2d", "size": 9}, "ones", method="cg", max_iterations=3)
     run = echelon.run(case, ranks=ranks).fails(3, "max_iterations", "/unconverged")
     assert run.report["status"] == "not_converged"
     assert (run.step["reason"], run.step["iterations"]) == ("limit", 3)

@@ -29,6 +29,9 @@ MATRICES = {
     "shuffled": lambda: grid(drift=0.4)[np.random.default_rng(1).permutation(N)],
 }
 
+# With a matrix for the preconditioner, `auto` does not start with a direct factor.
+ITERATING = {"preconditioner": {"type": "auto", "matrix": "a.h5"}}
+
 SETTINGS = [
     ("definite", "cg", "none"),
     ("definite", "cg", "chebyshev"),
@@ -39,7 +42,7 @@ SETTINGS = [
     ("nonsymmetric", "fgmres", {"type": "iluk", "ordering": "rcm"}),
     ("complex", "bicgstab", {"type": "ilu0", "ordering": "multicolor", "equilibrate": True}),
     ("shuffled", "gmres", {"type": "ilut", "drop": 0.1, "matching": True, "ordering": "amd"}),
-    ("indefinite", "auto", "auto"),
+    ("indefinite", "auto", ITERATING["preconditioner"]),
 ]
 
 
@@ -146,7 +149,7 @@ def test_no_success_is_claimed_at_the_limit(echelon, tmp_path, ranks):
 def test_an_inconsistent_system_fails_and_keeps_its_best_iterate(echelon, tmp_path):
     a = sp.block_diag([grid(drift=0.4), [[1, 1], [1, 1]]]).tocsr()
     b = np.append(np.ones(N), [1, -1])
-    run = echelon.run(case_for(tmp_path, a, {}, b)).fails(3, "true relative residual")
+    run = echelon.run(case_for(tmp_path, a, {}, b)).fails(3, "inconsistent")
     with h5py.File(run.result_file) as file:
         assert "result" not in file
         found = residual(a, file["unconverged"][...], b)
@@ -167,14 +170,15 @@ def test_an_inconsistent_system_fails_and_keeps_its_best_iterate(echelon, tmp_pa
 )
 def test_auto_says_what_it_chose_and_why(echelon, tmp_path, make, reason, method):
     a = make()
-    run = echelon.run(case_for(tmp_path, a, {})).ok()
+    for solver, chosen in [({}, "direct"), (ITERATING, method)]:
+        run = echelon.run(case_for(tmp_path, a, solver)).ok()
+        assert run.step["method"] == chosen
+        assert residual(a, run.result, a @ pattern(a.shape[0])) <= 1e-8
     assert reason in run.stdout
-    assert run.step["method"] == method
-    assert residual(a, run.result, a @ pattern(a.shape[0])) <= 1e-8
 
 
 def test_a_repeat_starts_from_the_first_stage_again(echelon, tmp_path):
-    case = case_for(tmp_path, MATRICES["indefinite"](), {})
+    case = case_for(tmp_path, MATRICES["indefinite"](), ITERATING)
     once = bits(echelon.run(case).ok())
     assert bits(echelon.run({**case, "repeat": 2}).ok()) == once
 

@@ -100,6 +100,18 @@ def test_auto_falls_back_in_the_solve(echelon, tmp_path):
     assert run.step["preconditioner"] == "ic0"
 
 
+def test_a_level_below_which_it_fails_is_factored(echelon, tmp_path):
+    helmholtz = write_matrix(tmp_path / "a.h5", square(130) - 0.14 * sp.identity(130**2))
+    echelon.run(case_for(helmholtz)).fails(3, "it is indefinite")
+    case = case_for(helmholtz, "fgmres", "manufactured")
+    case["solver"].update(restart=150, max_iterations=150, rtol=1e-10)
+    run = echelon.run(case).ok()
+    assert run.result == pytest.approx(pattern(130**2), abs=1e-6)
+    assert run.step["multigrid"]["levels"][-1]["rows"] > 200
+    hashed = run.step["result_hash"]
+    assert echelon.run(case, ranks=3).ok().step["result_hash"] == hashed
+
+
 def test_auto_leaves_a_tridiagonal_matrix_to_its_exact_factor(echelon, tmp_path):
     matrix = write_matrix(tmp_path / "a.h5", line(100_000, on=2.001))
     assert echelon.run({**case_for(matrix), "solver": {}}).ok().step["preconditioner"] == "ic0"

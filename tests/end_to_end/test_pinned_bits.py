@@ -41,8 +41,8 @@ STEPS = {
     "lower": trisolve(CONVECTION, "lower"),
     "upper_transposed": trisolve(SYMMETRIC, "upper", COLUMNS, transpose=True),
     "lower_complex": trisolve("complex.h5", "lower"),
-    "auto_symmetric": solve(LARGER, "auto", "auto"),
-    "auto_convection": solve(CONVECTION, "auto", "auto"),
+    "auto_symmetric": solve(LARGER, "cg", "auto"),
+    "auto_convection": solve(CONVECTION, "bicgstab", "auto"),
     "cg_none": solve(SYMMETRIC, "cg", "none", rtol=1e-4),
     "cg_jacobi": solve(SYMMETRIC, "cg", "jacobi", COLUMNS),
     "cg_chebyshev": solve(SYMMETRIC, "cg", {"type": "chebyshev", "degree": 4}),
@@ -58,7 +58,7 @@ STEPS = {
     "complex_gmres": solve("complex.h5", "gmres", "ilu0"),
     "complex_bicgstab": solve("complex.h5", "bicgstab", "jacobi", COLUMNS),
     "hermitian_cg": solve("hermitian.h5", "cg", "ic0"),
-    "singular": solve("singular.h5", "auto", "auto"),
+    "singular": solve("singular.h5", "cg", "auto"),
 }
 
 # For each step, in double and in single precision.

@@ -19,7 +19,7 @@ SOLVERS = [
     {"method": "fgmres", "preconditioner": "iluk"},
     {"method": "bicgstab", "preconditioner": "jacobi"},
     {"method": "gmres", "preconditioner": {"type": "ilut", "drop": 0.1}},
-    {"method": "auto", "preconditioner": "auto"},
+    {"method": "cg", "preconditioner": "auto"},
 ]
 
 

@@ -49,7 +49,7 @@ def test_report(echelon):
     assert report["kernels"] in run.stdout
     assert len(report["peak_memory_bytes"]) == 2 and min(report["peak_memory_bytes"]) > 1e6
     assert (step["rows"], step["columns"], step["nonzeros"]) == (400, 400, 5 * 400 - 4 * 20)
-    assert (step["operation"], step["method"], step["resumed_from"]) == ("solve", "cg", 0)
+    assert (step["operation"], step["method"], step["resumed_from"]) == ("solve", "direct", 0)
     assert len(step["residual_history"]) == step["iterations"] + 1
     assert step["residual_history"][0] == 1 and step["relative_residual"] <= 1e-10
     assert step["result_norm"] == pytest.approx((run.result**2).sum() ** 0.5, rel=1e-14)
@@ -112,7 +112,12 @@ BAD_RUNS = [
     ({**SPMV, "matrix": [[1, 0], [0, 1e300]], "precision": "single"}, 2, "error", "row 1"),
     ({**SPMV, "matrix": [[1, 0], [1e308, 1e308]]}, 3, "breakdown", "not finite"),
     ({**SOLVE, "matrix": [[1.7e308] * 2] * 2, "rhs": "manufactured"}, 3, "breakdown", "overflows"),
-    ({**GRID, "validate": {"tolerance": 1e-30}}, 4, "validation_failed", "backward error"),
+    (
+        {**GRID, "rhs": "ones", "validate": {"tolerance": 1e-30}},
+        4,
+        "validation_failed",
+        "backward error",
+    ),
     ({**SPMV, "matrix": [[1e-60]], "precision": "single"}, 4, "validation_failed", "double"),
 ]
 

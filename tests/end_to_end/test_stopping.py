@@ -140,6 +140,8 @@ def test_a_signal_ends_a_set_up_in_mid_solve(tmp_path, ranks):
 
 def test_the_checkpoint_before_such_a_set_up_goes_on_to_the_same_bits(echelon, tmp_path):
     case = helmholtz(tmp_path, 8)
+    # Without this, so small a matrix would be factored from the start.
+    case["solver"] = {"preconditioner": {"type": "auto", "matrix": case["matrix"]}}
     expected = outcome(echelon.run({**case, "checkpoint": False}))
     first = echelon.run(case, ranks=2)
     assert (outcome(first), first.report["checkpoint"]["written"]) == (expected, 1)

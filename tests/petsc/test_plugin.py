@@ -9,6 +9,7 @@ import pytest
 KSP = ("-ksp_type", "echelon")
 PC = ("-pc_type", "echelon")
 AMG = ("-echelon_options", "solver: {preconditioner: amg}")
+CG = ("-echelon_options", "solver: {method: cg}")
 
 
 @pytest.fixture
@@ -30,7 +31,11 @@ def client(petsc):
 
 
 def assert_right(run, count=1, within=1e-6):
-    assert [solve.reason for solve in run.solves] == ["CONVERGED_RTOL"] * count, run.text
+    """As in PETSc, a residual of exactly zero meets the absolute tolerance first."""
+    reasons = [
+        "CONVERGED_RTOL" if solve.told_residual else "CONVERGED_ATOL" for solve in run.solves
+    ]
+    assert ([solve.reason for solve in run.solves], len(reasons)) == (reasons, count), run.text
     assert all(solve.error < within for solve in run.solves), run.text
 
 
@@ -51,7 +56,7 @@ def test_default_tolerances_give_a_right_answer_where_a_small_residual_does_not(
 
 
 def test_rtol_bounds_the_error_and_changes_with_no_new_set_up(client):
-    run = client(*KSP, "-ksp_rtol", 1e-2, do="solve,tighten,solve")
+    run = client(*KSP, *CG, "-ksp_rtol", 1e-2, do="solve,tighten,solve")
     rough, fine = run.solves
     assert_right(run, 2, within=1e-2)
     assert fine.error < 1e-12 < rough.error
@@ -71,7 +76,7 @@ def test_a_tolerance_beyond_rounding_converges_as_it_does_in_petsc(client):
     ],
 )
 def test_the_unpreconditioned_norm_bounds_the_residual_alone(client, tolerances, reason):
-    (solve,) = client(*KSP, "-ksp_norm_type", "unpreconditioned", *tolerances).solves
+    (solve,) = client(*KSP, *CG, "-ksp_norm_type", "unpreconditioned", *tolerances).solves
     target = 0.1 if reason == "CONVERGED_ATOL" else 1e-3 * solve.rhs
     assert solve.reason == reason
     assert target / 100 < solve.residual <= target
@@ -79,7 +84,7 @@ def test_the_unpreconditioned_norm_bounds_the_residual_alone(client, tolerances,
 
 @pytest.mark.parametrize("norm, reason", [("preconditioned", "DIVERGED"), ("none", "CONVERGED")])
 def test_the_iteration_limit(client, norm, reason):
-    (solve,) = client(*KSP, "-ksp_max_it", 3, "-ksp_norm_type", norm).solves
+    (solve,) = client(*KSP, *CG, "-ksp_max_it", 3, "-ksp_norm_type", norm).solves
     assert (solve.reason, solve.iterations) == (f"{reason}_ITS", 3)
     assert solve.residual < solve.rhs
 
@@ -182,7 +187,7 @@ def test_petscs_own_preconditioner_is_not_set_up(client):
 
 
 def test_monitors_follow_the_solve(client):
-    run = client(*KSP, "-ksp_monitor", "-n", 100, ranks=2)
+    run = client(*KSP, *CG, "-ksp_monitor", "-n", 100, ranks=2)
     lines = [(int(i), float(r)) for i, r in re.findall(r"(\d+) KSP Residual norm (\S+)", run.text)]
     (solve,) = run.solves
     steps = [i for i, _ in lines]
@@ -192,13 +197,13 @@ def test_monitors_follow_the_solve(client):
 
 
 def test_the_true_residual_is_monitored_where_it_is_known(client):
-    run = client(*KSP, "-ksp_monitor_true_residual")
+    run = client(*KSP, *CG, "-ksp_monitor_true_residual")
     norms = [float(norm) for norm in re.findall(r"true resid norm +(\S+)", run.text)]
     (solve,) = run.solves
     assert [norms[0], norms[-1]] == pytest.approx([solve.rhs, solve.residual], rel=1e-5)
 
 
-@pytest.mark.parametrize("role", [KSP, (*PC, "-ksp_rtol", 1e-10)], ids=["ksp", "pc"])
+@pytest.mark.parametrize("role", [(*KSP, *CG), (*PC, "-ksp_rtol", 1e-10)], ids=["ksp", "pc"])
 def test_numbers_that_are_not_finite_diverge_and_the_solver_recovers(client, role):
     run = client(*role, do="solve,nan_rhs,spoil,solve,mend,solve", ranks=2)
     reasons = ["CONVERGED_RTOL", "DIVERGED_NANORINF", "DIVERGED_PC_FAILED", "CONVERGED_RTOL"]

@@ -290,7 +290,7 @@ TEST(Updates, DoNotDependOnHowFarASolveClimbed) {
   const WholeVector map = idle.map();
   for (Simulation<>* run : {&climbing, &idle}) run->update(indefinite, true);
   climbing.solve();
-  EXPECT_EQ(climbing.solver->chosen().preconditioner.kind, Kind::ilut);
+  EXPECT_TRUE(climbing.solver->chosen().preconditioner.direct.supersedes_kept);
   for (Simulation<>* run : {&climbing, &idle}) run->update(diffusion(rough(2)), true);
   EXPECT_EQ(climbing.map(), map);
   EXPECT_EQ(climbing.solve(), idle.solve());
@@ -302,11 +302,12 @@ TEST(Updates, FollowThePreconditionersMatrix) {
   WholeMatrix diagonal = a;
   for (GlobalIndex i = 0; i < a.size(); ++i) diagonal.rows[i] = {{i, a.rows[i].at(i)}};
   for (const Kind kind : {Kind::automatic, Kind::chebyshev}) {
-    Simulation run(a, with({kind}));
+    const SolverOptions options = with({kind}, MethodKind::cg);
+    Simulation run(a, options);
     for (const WholeMatrix* source : {&near, &a, &std::as_const(diagonal), {}, &near}) {
       run.update(a, false, source);
-      EXPECT_EQ(run.map(), Simulation(source ? *source : a, with({kind})).map());
-      EXPECT_EQ(run.solve(), Simulation(a, with({kind}), source).solve());
+      EXPECT_EQ(run.map(), Simulation(source ? *source : a, options).map());
+      EXPECT_EQ(run.solve(), Simulation(a, options, source).solve());
     }
   }
   const auto method_for = [](const WholeMatrix& system, const WholeMatrix& source) {

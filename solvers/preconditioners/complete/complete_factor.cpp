@@ -2,50 +2,26 @@
 
 #include "base/phrases.hpp"
 #include "solvers/backend/kernels.hpp"
-#include "solvers/backend/vectors.hpp"
 #include "solvers/direct/direct.hpp"
+#include "solvers/preconditioners/complete/probe.hpp"
 #include "solvers/preconditioners/complete/shortfall.hpp"
-#include "solvers/sparse/random.hpp"
-#include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
 
-// Whether corrections with this inverse M remove any error outside the known null space, at least
-// eightfold each. They do so only if every pivot is far above the rounding that it has gathered.
-template <class T>
-bool corrections_converge(const PreconditionerTask<T>& task, Operator<T>& inverse) {
-  constexpr int steps = 3;
-  constexpr double least_fall = 8 * 8 * 8;
-  const Communicator& comm = task.device.comm();
-  const Layout& layout = task.matrix.row_layout;
-  Operator<T>& a = task.product();
-  HostVectors<T> host;
-  std::vector<Vectors<T>> room;
-  comm.agree([&] {
-    host = HostVectors<T>(layout, task.columns);
-    layout.for_each([&](LocalIndex i, GlobalIndex row) {
-      host.values[i] = convert<T>(random_fraction(0, row));
-    });
-    for (int k = 0; k < 3; ++k) room.emplace_back(task.device, host);
-  });
-  const Vectors<T>& e = room[0];
-  const auto size_after_steps = [&] {
-    for (int step = 0; step < steps; ++step) {
-      a.apply(e, room[1]);
-      inverse.apply(room[1], room[2]);
-      // e -= M A e
-      task.device.template kernels<T>().run(Blend<T>{-1, room[2], 1, e},
-                                            {.rows = layout.local_size()});
-      if (task.hints.remove_null_part) task.hints.remove_null_part(e);
-    }
-    e.download(host);
-    return column_norms(comm, host).front();
-  };
-  // The first steps remove what the unknowns' units add.
-  const double before = size_after_steps();
-  const double after = size_after_steps();
-  return std::isfinite(before) && after * least_fall <= before;
+// What rounding leaves of a null pivot is larger where the null vector is small, as at the centre
+// of a rotation. So pivots up to each of these sizes are tried as null, beyond the usual ones.
+constexpr std::array null_sizes{0.0, 1e-12, 1e-10, 1e-8, 1e-6};
+// No true pivot that corrections could work with is smaller.
+constexpr double surely_null = 1e-18;
+constexpr double most_matched_growth = 10;  // of the flops
+
+// A matching's scales would lift entries that are themselves mere rounding.
+std::shared_ptr<const DirectPlan> without_scales(std::shared_ptr<const DirectPlan> plan) {
+  if (!plan->is_matched()) return plan;
+  auto plain = std::make_shared<DirectPlan>(*plan);
+  plain->column_exponents.clear();
+  return plain;
 }
 
 template <class T>
@@ -75,14 +51,16 @@ class CompleteFactor final : public Preconditioner<T> {
   void factor(const PreconditionerTask<T>& task) {
     const DirectOptions& options = task.options.direct;
     inverse_.op.reset();
-    const std::shared_ptr<const DirectPlan> plan = plan_for(task);
-    if (const auto shortfall = shortfall_of(task, *plan)) {
+    plan_ = plan_for(task);
+    const std::size_t entry_bytes = options.mixed_precision ? sizeof(Narrow<T>) : sizeof(T);
+    if (const auto shortfall = memory_shortfall(task.device.comm(), *plan_, entry_bytes)) {
       throw Error(options.has_budget() ? ExitCode::numerical : ExitCode::machine, *shortfall, true);
     }
-    const bool finds_rank = options.finds_rank && std::is_same_v<T, Wide<T>>;
-    inverse_ = factor_with(task, plan, finds_rank);
-    if (!finds_rank) inverse_.facts.null_pivots = 0;
-    if (inverse_.facts.null_pivots > task.hints.null_vectors) doubt_null_pivots(task);
+    if (!options.finds_rank || !std::is_same_v<T, Wide<T>>) {
+      factor_with(task, plan_, std::nullopt);
+    } else if constexpr (std::is_same_v<T, Wide<T>>) {
+      find_rank(task);
+    }
     const auto& inertia = inverse_.facts.inertia;
     negated_ = options.positive && inertia && (*inertia)[0] == 0;
   }
@@ -93,66 +71,75 @@ class CompleteFactor final : public Preconditioner<T> {
     const FactorHints<T>& hints = task.hints;
     std::shared_ptr<const DirectPlan> plan = hints.plan;
     if (!plan) {
-      plan =
-          plan_direct(task.device.comm(), task.matrix, task.log, inverse_.plan, options.most_flops);
+      plan = plan_direct(task.device.comm(), task.matrix, task.log, plan_, options.most_flops);
     }
     if (!plan || plan->nonzeros() > options.most_nonzeros) {
       throw Error(ExitCode::numerical, "the direct factor is over auto's budget", true);
     }
-    const bool is_fresh = hints.plan ? hints.plan_is_fresh : plan != inverse_.plan;
+    const bool is_fresh = hints.plan ? hints.plan_is_fresh : plan != plan_;
     // A matching follows the values that it was made for.
     has_history_ = !is_fresh && plan->is_matched();
     return plan;
   }
 
-  static std::optional<std::string> shortfall_of(const PreconditionerTask<T>& task,
-                                                 const DirectPlan& plan) {
-    return memory_shortfall(task.device.comm(), plan,
-                            task.options.direct.mixed_precision ? sizeof(Narrow<T>) : sizeof(T));
-  }
-
-  DirectInverse<T> factor_with(const PreconditionerTask<T>& task,
-                               std::shared_ptr<const DirectPlan> plan, bool finds_rank) const {
-    return factor_directly(task.device, task.matrix, std::move(plan),
-                           {.columns = task.columns,
-                            .single_precision = task.options.direct.mixed_precision,
-                            .plan_is_fresh = true,
-                            .detects_singularity = finds_rank,
-                            .progress = task.hints.progress},
-                           task.log);
+  // Without a size, no pivot is null.
+  void factor_with(const PreconditionerTask<T>& task, std::shared_ptr<const DirectPlan> plan,
+                   std::optional<double> null_size) {
+    inverse_.op.reset();
+    inverse_ = factor_directly(task.device, task.matrix, std::move(plan),
+                               {.columns = task.columns,
+                                .single_precision = task.options.direct.mixed_precision,
+                                .plan_is_fresh = true,
+                                .detects_singularity = null_size.has_value(),
+                                .null_size = null_size.value_or(0),
+                                .progress = task.hints.progress},
+                               task.log);
+    if (!null_size) inverse_.facts.null_pivots = 0;
   }
 
   // A pivot may be small and yet true. To take it for null would give a small residual and a wrong
-  // answer, so the matrix counts as regular if it can be solved as such.
-  void doubt_null_pivots(const PreconditionerTask<T>& task) {
-    const std::shared_ptr<const DirectPlan> plan = inverse_.plan;
-    if (shortfall_of(task, *plan)) inverse_.op.reset();
-    if (std::optional<DirectInverse<T>> regular = as_regular(task, plan)) {
-      inverse_ = std::move(*regular);
+  // answer, so the matrix counts as regular unless it cannot be solved as such, and a gap parts its
+  // null vectors from the rest.
+  void find_rank(const PreconditionerTask<T>& task) {
+    if (is_regular_under(task, plan_)) return;
+    // Units that differ from region to region can mislead every scaling but a matching's.
+    if (plan_->symmetry == FactorSymmetry::general && !plan_->is_matched()) {
+      const auto matched = plan_with_matching(task.device.comm(), task.matrix,
+                                              most_matched_growth * plan_->flops() + 1e9, task.log);
+      if (matched && is_regular_under(task, matched)) return;
+    }
+    const std::shared_ptr<const DirectPlan> plain = without_scales(plan_);
+    for (const double size : null_sizes) {
+      if (size > 0 && inverse_.smallest_pivot > size) continue;
+      factor_with(task, plain, size);
+      const Probe probe = probe_inverse(task, *inverse_.op);
+      if (probe == Probe::removed) return;
+      if (probe == Probe::other_vector) break;
+      if (probe == Probe::unsteady || has_only_known_nulls(task)) continue;
+      task.log.note(
+          fmt::format("the matrix is singular: its factor has {}, so the answer is one of many",
+                      counted(inverse_.facts.null_pivots, "null pivot")));
       return;
     }
-    if (!inverse_.op) inverse_ = factor_with(task, plan, true);
-    task.log.note(
-        fmt::format("the matrix is singular: its factor has {}, so the answer is one of many",
-                    counted(inverse_.facts.null_pivots, "null pivot")));
+    factor_with(task, plan_, std::nullopt);
   }
 
-  std::optional<DirectInverse<T>> as_regular(const PreconditionerTask<T>& task,
-                                             const std::shared_ptr<const DirectPlan>& plan) const {
-    try {
-      DirectInverse<T> regular = factor_with(task, plan, false);
-      if (regular.facts.null_pivots <= task.hints.null_vectors &&
-          corrections_converge(task, *regular.op)) {
-        return regular;
-      }
-    } catch (const Error& error) {
-      if (error.code() != ExitCode::numerical) throw;
-    }
-    return std::nullopt;
+  // Beside the known null space.
+  bool is_regular_under(const PreconditionerTask<T>& task,
+                        const std::shared_ptr<const DirectPlan>& plan) {
+    factor_with(task, plan, 0);
+    if (has_only_known_nulls(task) && inverse_.smallest_pivot > null_sizes.back()) return true;
+    if (!has_only_known_nulls(task)) factor_with(task, plan, surely_null);
+    return has_only_known_nulls(task) && probe_inverse(task, *inverse_.op) == Probe::removed;
+  }
+
+  bool has_only_known_nulls(const PreconditionerTask<T>& task) const {
+    return inverse_.facts.null_pivots <= task.hints.null_vectors;
   }
 
   Kernels<T>& kernels_;
   Launch launch_;
+  std::shared_ptr<const DirectPlan> plan_;
   DirectInverse<T> inverse_;
   bool has_history_ = false;
   bool negated_ = false;
