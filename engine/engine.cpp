@@ -129,7 +129,7 @@ SystemFacts<T> Engine<T>::facts_with(const std::optional<HostVectors<W>>& null_v
   facts.null_vectors = null_vectors ? &*null_vectors : nullptr;
   facts.preconditioner_matrix = matrices_.for_preconditioner.get();
   facts.expects_updates = usage_.expects_updates;
-  facts.show_factoring = context_.show_factoring;
+  facts.show_factoring = &context_.show_factoring;
   return facts;
 }
 

@@ -316,9 +316,8 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   FactorHints<T> hints() {
-    FactorHints<T> hints{.plan = strategy_.plan,
-                         .plan_is_fresh = strategy_.plan_is_fresh,
-                         .progress = facts_.show_factoring};
+    FactorHints<T> hints{.plan = strategy_.plan, .plan_is_fresh = strategy_.plan_is_fresh};
+    if (facts_.show_factoring) hints.progress = *facts_.show_factoring;
     if (NullProjection<T>* null = system_.null_space()) {
       hints.null_vectors = null->count();
       hints.remove_null_part = [null](View<T> x) { null->from_answer(x, nullptr); };

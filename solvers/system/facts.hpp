@@ -19,8 +19,8 @@ struct SystemFacts {
   const HostMatrix<T>* preconditioner_matrix = nullptr;
   // Keeps the analysis that updates reuse. Without it, the first update is a fresh set-up.
   bool expects_updates = false;
-  // Hears the part of a direct factorisation that this rank has done. It may be empty.
-  std::function<void(double)> show_factoring;
+  // Hears the part of a direct factorisation that this rank has done. It must outlive the solver.
+  const std::function<void(double)>* show_factoring = nullptr;
 };
 
 template <class T>
