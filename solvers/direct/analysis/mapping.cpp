@@ -13,6 +13,9 @@ constexpr double tolerated_imbalance = 1.03;
 // A front of fewer rows is one block of columns, so sharing it only costs messages.
 constexpr LocalIndex smallest_divisible_front = 96;
 constexpr int most_small_shared_fronts = 48;
+// Each child of a shared front has messages of its own, which take as long as this much work.
+constexpr double work_of_messages = 300'000;
+constexpr int most_free_children = 100;
 
 // In multiplications, with the moving of its entries.
 double work_of(const Front& front) {
@@ -70,6 +73,14 @@ class RankMapper {
     return result;
   }
 
+  // Whether sharing it would cost more than its whole subtree does, as over a dense row.
+  bool is_crowded(LocalIndex root) const {
+    int children = 0;
+    for (LocalIndex child = root - 1; child > root - sizes_[root]; child -= sizes_[child])
+      ++children;
+    return (children - most_free_children) * work_of_messages > work_[root];
+  }
+
   void give(LocalIndex front, int first_rank, int ranks) {
     fronts_[front].first_rank = first_rank;
     fronts_[front].ranks = ranks;
@@ -89,7 +100,8 @@ class RankMapper {
     for (int small_fronts = 0; !forest.empty();) {
       const LocalIndex root = forest.front().root;
       const bool is_small = fronts_[root].pivots + fronts_[root].border < smallest_divisible_front;
-      const bool gives_up = is_small && ++small_fronts > most_small_shared_fronts;
+      const bool gives_up =
+          (is_small && ++small_fronts > most_small_shared_fronts) || is_crowded(root);
       const double tolerated = tolerated_imbalance * total / ranks;
       if (gives_up || work_[root] <= tolerated * halves[0]) {
         Split parts = split(forest, halves, total / ranks);
