@@ -5,6 +5,8 @@
 #include <Eigen/SparseCore>
 #include <Eigen/SparseLU>
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <limits>
 
 #include "engine/validation/entries.hpp"
@@ -105,17 +107,35 @@ struct Answer {
   double uncertainty = 0;
 };
 
-Dense precise_residual(const Entries& a, const Dense& x, const Dense& b) {
-  Eigen::Matrix<long double, Eigen::Dynamic, Eigen::Dynamic> r = b.cast<long double>();
-  for (Eigen::Index c = 0; c < b.cols(); ++c) {
-    for (const Entry& e : a.list)
-      r(e.row(), c) -= static_cast<long double>(e.value()) * x(e.col(), c);
-  }
-  return r.cast<double>();
+// Two parts of at most 27 bits, whose products are exact in long double.
+std::array<long double, 2> halves_of(double value) {
+  const auto high = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) >> 27U << 27U);
+  return {high, value - high};
 }
 
-// LU with scaled rows, refined in long double. One more column, of random numbers, keeps changing
-// if the matrix is singular.
+// With exact products and compensated sums. Plain long double would let the refinement settle on a
+// wrong answer from a condition number of about 1e13 on, and then blame a right one.
+Dense precise_residual(const Entries& a, const Dense& x, const Dense& b) {
+  using Sums = Eigen::Matrix<long double, Eigen::Dynamic, Eigen::Dynamic>;
+  Sums r = b.cast<long double>();
+  Sums lost = Sums::Zero(b.rows(), b.cols());
+  for (Eigen::Index c = 0; c < b.cols(); ++c) {
+    for (const Entry& e : a.list) {
+      long double& sum = r(e.row(), c);
+      for (const long double left : halves_of(-e.value())) {
+        for (const long double right : halves_of(x(e.col(), c))) {
+          const long double before = std::exchange(sum, sum + left * right);
+          const long double added = sum - before;
+          lost(e.row(), c) += (before - (sum - added)) + (left * right - added);
+        }
+      }
+    }
+  }
+  return (r + lost).cast<double>();
+}
+
+// LU with scaled rows, refined by those residuals. One more column, of random numbers, keeps
+// changing if the matrix is singular.
 std::optional<Answer> refined_answer(const Entries& entries, Sparse a, const Dense& input) {
   constexpr int most_refinements = 8;
   if (a.nonZeros() < a.rows()) return std::nullopt;
@@ -172,7 +192,8 @@ DirectComparison compare(const Communicator& comm, Operation operation, Entries 
   comm.agree([&] {
     if (!comm.is_root()) return;
     method = method_for(operation, a);
-    const std::optional<Answer> answer = eigens_answer(method, a, input.dense());
+    const std::optional<Answer> answer =
+        eigens_answer(operation == Operation::solve ? Method::lu : method, a, input.dense());
     const Dense ours = result.dense();
     if (!answer || !answer->values.allFinite() || !ours.allFinite()) return;
     gap = difference(answer->values, ours);

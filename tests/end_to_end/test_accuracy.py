@@ -286,3 +286,15 @@ def test_a_checkpoint_of_version_1_goes_on_to_a_right_answer(echelon, tmp_path, 
     a = scipy.io.mmread(tmp_path / "a.mtx")
     assert error(run.result, refined_lu(a, np.ones(a.shape[0]))) <= 1e-7
     assert_goes_on_from(next((released / f"{name}.checkpoints").iterdir()), run)
+
+
+def test_validation_accepts_the_exact_answer_of_an_ill_conditioned_system(echelon):
+    matrix = [
+        [0.0, -1.3045473893308935e-14, 7.415506931413618e-31],
+        [6.947600918997715e-21, 0.0, 6.34775175294101e-25],
+        [0.0, 1429.6734299727445, 0.0],
+    ]
+    b = [1.9798749502662045e-15, 2.265563557727304e-21, -216.97752294886052]
+    exact = [0.3259756390709783, -0.15176719270287972, 1.2837744427073237]  # in rational arithmetic
+    run = echelon.run({"matrix": matrix, "operation": "solve", "rhs": b}).ok()
+    assert error(run.result, np.array(exact)) <= 1e-12
