@@ -12,9 +12,8 @@ namespace echelon {
 template <class Entry>
 ECHELON_INLINE void read_ahead(const Entry* entries, Offset count, Offset step = 1) {
   constexpr Offset distance = 2048;
-  const char* const ahead = reinterpret_cast<const char*>(entries) + step * distance;
   for (Offset line = 0; line < count * Offset{sizeof(Entry)}; line += 64) {
-    __builtin_prefetch(ahead + line);
+    __builtin_prefetch(reinterpret_cast<const char*>(entries) + step * distance + line);
   }
 }
 
