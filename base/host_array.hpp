@@ -20,7 +20,9 @@ struct BulkAllocator {
   explicit BulkAllocator(const BulkAllocator<U>& /*other*/) {}
 
   T* allocate(std::size_t count) { return static_cast<T*>(allocate_host(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) { release_host(memory, count * sizeof(T)); }
+  void deallocate(T* memory, std::size_t count) {
+    release_host(static_cast<void*>(memory), count * sizeof(T));
+  }
   template <class U>
   void construct(U* place) {
     ::new (static_cast<void*>(place)) U;
