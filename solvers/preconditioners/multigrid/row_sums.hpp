@@ -38,7 +38,7 @@ class RowsWithGhosts {
   // Asks the cache for the rows that a walk over `list` from entry k on will soon need.
   ECHELON_INLINE void prefetch(std::span<const LocalIndex> list, std::size_t k,
                                std::size_t lead) const {
-    if (k + 2 * lead >= list.size()) return;
+    if (k + 2 * lead >= list.size() || own_.values.empty()) return;
     __builtin_prefetch(own_.pointers.data() + std::min(list[k + 2 * lead], own_rows_));
     const Offset first = own_.pointers[std::min(list[k + lead], own_rows_)];
     __builtin_prefetch(own_.columns.data() + first);
