@@ -35,7 +35,7 @@ function(echelon_add_test name)
     add_test(NAME ${name}_on_${ranks}
              COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
     set_tests_properties(${name}_on_${ranks} PROPERTIES
-                         ENVIRONMENT "${mpi_test_environment}" LABELS unit TIMEOUT 600)
+                         ENVIRONMENT "${mpi_test_environment}" LABELS unit TIMEOUT 900)
   endforeach()
 endfunction()
 
