@@ -205,6 +205,15 @@ def test_floating_bodies_and_penalised_rows(echelon):
     assert solved(echelon, penalised)["iterations"] <= 15
 
 
+@pytest.mark.parametrize("stiffness, single", [(1e10, True), (1e-10, True), (1e30, False)])
+def test_identity_rows_leave_the_cycle_in_single_precision(echelon, tmp_path, stiffness, single):
+    a = sp.block_diag([stiffness * square(30), sp.identity(50)]).tocsr()
+    case = case_for(write_matrix(tmp_path / "a.h5", a), rhs="manufactured")
+    run = echelon.run(case).ok()
+    assert ("cycle is in single precision" in run.stdout) == single
+    assert run.result == pytest.approx(pattern(950), abs=1e-5)
+
+
 @pytest.mark.parametrize("a", [square(5), sp.diags(pattern(500)).tocsr()], ids=["tiny", "diagonal"])
 def test_one_level_is_enough(echelon, a):
     step = solved(echelon, a, ranks=3)

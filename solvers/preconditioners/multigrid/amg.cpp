@@ -18,6 +18,16 @@ constexpr int most_modes = 32;
 // A cycle's rounding error grows as the square root of the condition number, of which the spread
 // of the diagonal is a factor.
 constexpr double widest_single_spread = 1e8;
+// A dominated row, such as a boundary's row of the identity, adds nothing to that. Its diagonal
+// entry only has to be within this factor of the others, to stay in range.
+constexpr double widest_single_range = 0x1p60;
+
+bool fits_single_precision(const Couplings& couplings) {
+  const double unit = couplings.largest_tied_diagonal;
+  return unit / widest_single_spread <= couplings.smallest_tied_diagonal &&
+         unit / widest_single_range <= couplings.smallest_diagonal &&
+         couplings.largest_diagonal / widest_single_range <= unit;
+}
 
 // The identity, from one layout to another.
 template <class T>
@@ -151,9 +161,8 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
         !(couplings.has_positive_diagonal && couplings.has_negative_diagonal) &&
         (plan_.options.known_symmetric || is_hermitian(task.device.comm(), task.matrix));
     plan_.single = std::is_same_v<T, double> && plan_.options.mixed_precision &&
-                   task.matrix.rows() > most_direct_rows &&
-                   couplings.largest_diagonal / widest_single_spread <= couplings.smallest_diagonal;
-    plan_.scale = plan_.single ? std::ldexp(1.0, -std::ilogb(couplings.largest_diagonal)) : 1;
+                   task.matrix.rows() > most_direct_rows && fits_single_precision(couplings);
+    plan_.scale = plan_.single ? std::ldexp(1.0, -std::ilogb(couplings.largest_tied_diagonal)) : 1;
     plan_.levels.clear();
     plan_.recoarsened = false;
   }

@@ -24,6 +24,8 @@ Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold
 
 void Couplings::measure(const Communicator& comm, const Matrix& a, double threshold) {
   double least = std::numeric_limits<double>::infinity();
+  double least_tied = least;
+  double most_tied = 0;
   double lowest_diagonal = 0;
   double highest_diagonal = 0;
   bool all_finite = true;
@@ -47,16 +49,21 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
     bar[i] = std::sqrt(threshold * std::fabs(diagonal < 0 ? highest : lowest));
     dominated[i] = size == 0 || size >= dominance * (norm - size) ? 1 : 0;
     least = std::min(least, size);
+    least_tied = dominated[i] != 0 ? least_tied : std::min(least_tied, size);
+    most_tied = dominated[i] != 0 ? most_tied : std::max(most_tied, size);
     lowest_diagonal = std::min(lowest_diagonal, diagonal);
     highest_diagonal = std::max(highest_diagonal, diagonal);
     all_finite = all_finite && std::isfinite(norm) && std::isfinite(inverse[i]);
   }
   update_ghosts(comm, halo, bar);
 
-  double most[] = {-least, -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0};
+  double most[] = {-least,      -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0,
+                   -least_tied, most_tied};
   comm.combine(Combine::max, most);
   smallest_diagonal = -most[0];
   largest_diagonal = std::max(most[1], most[2]);
+  smallest_tied_diagonal = most[5] > 0 ? -most[4] : smallest_diagonal;
+  largest_tied_diagonal = most[5] > 0 ? most[5] : largest_diagonal;
   has_negative_diagonal = most[1] > 0;
   has_positive_diagonal = most[2] > 0;
   finite = most[3] == 0;

@@ -32,6 +32,9 @@ struct Couplings {
   // Over all ranks.
   double smallest_diagonal;
   double largest_diagonal;
+  // The same without the dominated rows, unless all are.
+  double smallest_tied_diagonal;
+  double largest_tied_diagonal;
   bool has_positive_diagonal;
   bool has_negative_diagonal;
   bool finite;
