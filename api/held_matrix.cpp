@@ -116,7 +116,7 @@ class Held final : public HeldMatrix {
     const LibraryOptions& options = around_.options;
     Computation computation = options.computation;
     SolverOptions& solver = computation.solver;
-    if (block_size_ > 0 && !options.block_size_given) {
+    if (block_size_ > 1 && !options.block_size_given) {
       solver.preconditioner.multigrid.block_size = block_size_;
     }
     if (around_.null_vectors && !options.null_space_given) solver.null_space = NullSpaceKind::given;

@@ -89,8 +89,10 @@ add_library(echelon_solvers STATIC
   preconditioners/multigrid/couplings.cpp
   preconditioners/multigrid/dense_inverse.cpp
   preconditioners/multigrid/drift.cpp
+  preconditioners/multigrid/finest.cpp
   preconditioners/multigrid/galerkin.cpp
   preconditioners/multigrid/level.cpp
+  preconditioners/multigrid/node_coarsening.cpp
   preconditioners/multigrid/row_sums.cpp
   preconditioners/multigrid/spectrum.cpp
   preconditioners/multigrid/tentative.cpp
@@ -109,6 +111,7 @@ add_library(echelon_solvers STATIC
   sparse/transpose.cpp
   sparse/triangle.cpp
   strategy.cpp
+  structure/nodes.cpp
   system/column_units.cpp
   system/constant_sets.cpp
   system/null_projection.cpp

@@ -424,7 +424,7 @@ std::string describe(const SolverOptions& rung) {
   add(has_fill(m.kind), fmt::format("fill {:g}", m.fill_or_default()));
   if (m.kind == PreconditionerKind::amg) {
     const MultigridOptions& amg = m.multigrid;
-    add(amg.block_size > 1, fmt::format("blocks of {}", amg.block_size));
+    add(amg.block_size > 1, fmt::format("blocks of {}", amg.block_size.value_or(1)));
     add(amg.aggregation != Aggregation::automatic,
         fmt::format("{} aggregation", name_in(aggregation_names, amg.aggregation)));
     add(amg.cycle != CycleShape::automatic,

@@ -104,7 +104,7 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
   }
   const PreconditionerOptions& preconditioner = step.solver.preconditioner;
   if (preconditioner.kind == PreconditionerKind::amg) {
-    check_amg_fits(rows, outline.result.complex, preconditioner.multigrid.block_size);
+    check_amg_fits(rows, outline.result.complex, preconditioner.multigrid.block_size.value_or(1));
   }
   if (const auto modes = step.near_nullspace
                              ? examine_vectors(comm, *step.near_nullspace, "near_nullspace",
@@ -115,7 +115,7 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
   }
   // With several unknowns a node it is the nodes' graph that is gathered, whose size is unknown.
   if (settings.reorder == Reorder::rcm && may_renumber(step, rows == columns) &&
-      preconditioner.multigrid.block_size == 1) {
+      preconditioner.multigrid.block_size.value_or(1) == 1) {
     about(name_of(step.matrix),
           [&] { check_gather_limit(rows + shape.nonzeros, "the rcm ordering"); });
   }

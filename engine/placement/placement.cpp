@@ -8,6 +8,7 @@
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/sparse/assemble.hpp"
+#include "solvers/structure/nodes.hpp"
 
 namespace echelon {
 namespace {
@@ -52,16 +53,34 @@ Distribution wanted_distribution(const EngineContext& context, const Workload& w
 
 // Multigrid needs a node's unknowns to stay together. It refuses a count that does not fit.
 template <class T>
+Nodes nodes_to_keep(const Communicator& comm, const PreconditionerOptions& options,
+                    const HostMatrix<T>& matrix) {
+  const std::optional<int> given = options.multigrid.block_size;
+  if (!given &&
+      (options.kind == PreconditionerKind::amg || options.kind == PreconditionerKind::automatic)) {
+    return find_nodes(comm, matrix);
+  }
+  return {matrix.rows(), given && matrix.rows() % *given == 0 ? *given : 1};
+}
+
+template <class T>
 std::optional<Renumbering> renumber(const EngineContext& context, const Computation& computation,
                                     const Distribution& wanted, MatrixPointer<T>& matrix) {
-  const int block_size = computation.solver.preconditioner.multigrid.block_size;
-  const int unknowns = matrix->rows() % block_size == 0 ? block_size : 1;
+  if (wanted.reorder != Reorder::rcm && wanted.partition != Partition::graph) return std::nullopt;
+  const Nodes nodes = nodes_to_keep(context.comm, computation.solver.preconditioner, *matrix);
   std::optional<Renumbering> all;
-  const auto apply = [&](const std::function<Renumbering(const Weights&)>& order) {
-    Renumbering next = ordering_by_nodes(context.comm, weights_of(*matrix), unknowns, order);
+  const auto adopt = [&](Renumbering next) {
     matrix = shared(renumbered(context.comm, *matrix, next, next));
     all = all ? compose(context.comm, *all, next) : std::move(next);
   };
+  const auto apply = [&](const std::function<Renumbering(const Weights&)>& order) {
+    adopt(ordering_by_nodes(context.comm, weights_of(*matrix), nodes.unknowns, order));
+  };
+  if (!nodes.is_interleaved()) {
+    Renumbering interleaving = Renumbering::identity(matrix->row_layout);
+    for (GlobalIndex& row : interleaving.numbers) row = nodes.interleaved_row(row);
+    adopt(std::move(interleaving));
+  }
   if (wanted.reorder == Reorder::rcm) {
     apply([&](const Weights& graph) {
       return cuthill_mckee_ordering(context.comm, graph, context.log);

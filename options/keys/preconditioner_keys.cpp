@@ -45,10 +45,23 @@ OptionTable factorisation_keys(PreconditionerOptions& options) {
   };
 }
 
+Form<std::optional<int>> block_size_form() {
+  const Form<std::int64_t> number = integer(1, 32);
+  const auto read = [number](const Field& field) -> std::optional<int> {
+    if (field.match({"auto"})) return std::nullopt;
+    return static_cast<int>(number.read(field));
+  };
+  const auto write = [](const std::optional<int>& size) {
+    return size ? scalar_value(*size) : scalar_value("auto");
+  };
+  return {read, write, either({word_shape({"auto"}), number.shape})};
+}
+
 OptionTable multigrid_keys(MultigridOptions& options, std::optional<VectorSource>& near_nullspace) {
   const Words amg{"amg"};
   return {
-      Option("block_size", options.block_size, integer(1, 32), "The unknowns of a node")
+      Option("block_size", options.block_size, block_size_form(),
+             "The unknowns of a node, or `auto` to find them")
           .only_for(amg),
       Option("aggregation", options.aggregation, choice(aggregation_names),
              "Whether the prolongator is smoothed")

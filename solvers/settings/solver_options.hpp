@@ -101,9 +101,10 @@ template <class T>
 struct HostVectors;
 
 struct MultigridOptions {
-  int block_size = 1;  // the unknowns of a node, which are consecutive rows
+  // The unknowns of a node, which are consecutive rows. Empty to find the nodes in the matrix.
+  std::optional<int> block_size;
   // Vectors that the matrix nearly annihilates, in any layout, which must outlive the solver. Null
-  // for a constant in each unknown.
+  // for a constant in each unknown, and the rotations of an elastic body.
   const HostVectors<double>* near_nullspace = nullptr;
   Aggregation aggregation = Aggregation::automatic;
   CycleShape cycle = CycleShape::automatic;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
-from systems import AMG, assert_close, assert_same_bits, grid, uniform
+from systems import assert_close, assert_same_bits, grid, uniform
 
 import echelon
 
@@ -248,7 +248,7 @@ def test_the_blocks_of_bsr_are_multigrids_nodes_unless_the_options_say():
     def solved(given, **keys):
         return echelon.solve(given, b, solver={"preconditioner": {"type": "amg", **keys}})
 
-    by_rows, by_nodes = echelon.solve(matrix, b, solver=AMG), solved(matrix, block_size=2)
+    by_rows, by_nodes = solved(matrix, block_size=1), solved(matrix, block_size=4)
     assert by_rows.tobytes() != by_nodes.tobytes()
-    assert_same_bits(solved(matrix.tobsr((2, 2))), by_nodes)
+    assert_same_bits(solved(matrix.tobsr((4, 4))), by_nodes)
     assert_same_bits(solved(matrix.tobsr((2, 2)), block_size=1), by_rows)

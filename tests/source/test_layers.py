@@ -17,11 +17,12 @@ WITHIN_SOLVERS = {
     "cuda": {"sparse", "backend"},
     "distributed": {"sparse", "backend"},
     "ordering": {"sparse", "distributed"},
+    "structure": {"sparse", "distributed", "ordering"},
     "generators": {"sparse", "ordering"},
     "direct": ALGORITHMS | {"cpu"},
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
-    "preconditioners": ALGORITHMS | {"direct", "krylov"},
+    "preconditioners": ALGORITHMS | {"direct", "krylov", "structure"},
 }
 
 # Headers that only some places may include.

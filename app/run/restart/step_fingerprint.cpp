@@ -32,6 +32,8 @@ Fingerprint settings_of(Step step) {
   // Stated as format version 1 states them, so that its checkpoints are of the same problem.
   std::optional<bool>& equilibrate = step.solver.preconditioner.equilibrate;
   equilibrate = equilibrate.value_or(false);
+  std::optional<int>& block_size = step.solver.preconditioner.multigrid.block_size;
+  block_size = block_size.value_or(1);
   step.null_vectors.reset();
   Fingerprint fingerprint;
   flatten(parse_yaml(resolved_step(step), {}), "", fingerprint);
@@ -116,7 +118,7 @@ Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const
                    *inputs.preconditioner_matrix);
   }
   // A generator sets it for any preconditioner, and a renumbering keeps such blocks together.
-  const int block_size = step.solver.preconditioner.multigrid.block_size;
+  const int block_size = step.solver.preconditioner.multigrid.block_size.value_or(1);
   if (step.operation == Operation::solve && settings.reorder != Reorder::none && block_size > 1) {
     fingerprint["solver.preconditioner.block_size"] = std::to_string(block_size);
   }

@@ -5,16 +5,15 @@
 #include "solvers/distributed/product.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
+#include "solvers/preconditioners/multigrid/finest.hpp"
 #include "solvers/preconditioners/multigrid/level.hpp"
-#include "solvers/sparse/assemble.hpp"
 #include "solvers/sparse/properties.hpp"
-#include "solvers/sparse/summary.hpp"
+#include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
 namespace multigrid {
 namespace {
 
-constexpr int most_modes = 32;
 // A cycle's rounding error grows as the square root of the condition number, of which the spread
 // of the diagonal is a factor.
 constexpr double widest_single_spread = 1e8;
@@ -27,62 +26,6 @@ bool fits_single_precision(const Couplings& couplings) {
   return unit / widest_single_spread <= couplings.smallest_tied_diagonal &&
          unit / widest_single_range <= couplings.smallest_diagonal &&
          couplings.largest_diagonal / widest_single_range <= unit;
-}
-
-// The identity, from one layout to another.
-template <class T>
-OperatorPointer<T> mover(const Plan& plan, const Layout& from, const Layout& to) {
-  MatrixBuilder<T> builder(to, from, to.local_size());
-  const T one = 1;
-  to.for_each([&](LocalIndex /*local*/, GlobalIndex row) {
-    builder.add_row({&row, 1}, {&one, 1});
-  });
-  return make_product(plan.device, builder.finish(), plan.columns);
-}
-
-Unknowns finest_unknowns(const Communicator& comm, const MultigridOptions& options,
-                         const Layout& layout) {
-  Unknowns unknowns{options.block_size};
-  if (const HostVectors<double>* given = options.near_nullspace) {
-    check_near_nullspace_fits(layout.global_size(), given->layout.global_size(), given->columns);
-    unknowns.modes = redistribute(comm, *given, layout);
-    // They will be squared, and their lengths mean nothing.
-    const std::vector<int> exponents = column_exponents(comm, unknowns.modes);
-    for (int c = 0; c < given->columns; ++c) {
-      const PowerOfTwo scale(-exponents[c]);
-      for (double& entry : unknowns.modes.column(c)) entry = scale(entry);
-    }
-  } else if (options.block_size > 1) {
-    unknowns.modes = HostVectors<double>(layout, options.block_size);
-    layout.for_each([&](LocalIndex i, GlobalIndex row) {
-      unknowns.modes.column(static_cast<int>(row % options.block_size))[i] = 1;
-    });
-  }
-  return unknowns;
-}
-
-// The matrix in double precision, under a layout that set-up can work with. It is made in `copy`
-// unless it is the one given.
-template <class T>
-const Matrix& on_contiguous_rows(const Communicator& comm, const HostMatrix<T>& given,
-                                 Matrix& copy) {
-  const Matrix* a = &copy;
-  if constexpr (std::is_same_v<T, double>) {
-    a = &given;
-  } else {
-    comm.agree([&] {
-      copy = {given.row_layout, given.column_layout, {given.local}, given.ghosts};
-      copy.local.values.assign(given.local.values.begin(), given.local.values.end());
-    });
-  }
-  if (given.rows() <= most_direct_rows) {
-    copy = redistribute(comm, *a, coarse_layout(comm, given.rows(), 0));
-    a = &copy;
-  } else if (!given.row_layout.contiguous()) {
-    copy = redistribute(comm, *a, Layout::even(comm, given.rows()));
-    a = &copy;
-  }
-  return *a;
 }
 
 std::string summary_of(const Plan& plan) {
@@ -98,12 +41,14 @@ template <class T>
 class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
  public:
   explicit Hierarchy(const PreconditionerTask<T>& task)
-      : plan_{task.device, task.options.multigrid, task.columns, task.expects_updates} {
+      : plan_{task.device, task.options.multigrid, task.columns, task.expects_updates},
+        nodes_(nodes_for(task.device.comm(), plan_.options, task.matrix)) {
     const Communicator& comm = task.device.comm();
     Matrix copy;
-    const Matrix& a = on_contiguous_rows(comm, task.matrix, copy);
+    const Matrix& a = finest_matrix(comm, task.matrix, nodes_, copy);
     const Layout& outer = task.matrix.row_layout;
-    const Unknowns unknowns = finest_unknowns(comm, plan_.options, a.row_layout);
+    const bool in_place = a.row_layout == outer && nodes_.is_interleaved();
+    const Unknowns unknowns = finest_unknowns(comm, plan_.options, nodes_, a.row_layout);
     Couplings couplings(comm, a, strength_threshold);
     plan_for(task, couplings);
 
@@ -112,9 +57,10 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
       auto level =
           std::make_unique<Level<C>>(plan_, a, std::move(couplings), unknowns, product, Descent{});
       finest = level.get();
-      if (a.row_layout == outer) return level;
-      auto in = mover<C>(plan_, outer, a.row_layout);
-      auto out = mover<C>(plan_, a.row_layout, outer);
+      if (in_place) return level;
+      const HostMatrix<C> back = from_finest<C>(nodes_, a.row_layout, outer);
+      auto in = make_product(task.device, transposed(comm, back, false), task.columns);
+      auto out = make_product(task.device, back, task.columns);
       return between<C>(plan_, std::move(in), std::move(level), std::move(out), a.row_layout);
     };
     if constexpr (std::is_same_v<T, double>) {
@@ -126,7 +72,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
         whole_ = std::move(rounding);
       }
     }
-    if (!whole_) whole_ = cycle_in(finest_, a.row_layout == outer ? &task.product() : nullptr);
+    if (!whole_) whole_ = cycle_in(finest_, in_place ? &task.product() : nullptr);
     task.log.note(summary_of(plan_));
     if (task.levels != nullptr) *task.levels = plan_.levels;
   }
@@ -171,13 +117,14 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
   bool refill(const PreconditionerTask<T>& task, Level<C>& finest) {
     const Communicator& comm = task.device.comm();
     Matrix copy;
-    const Matrix& a = on_contiguous_rows(comm, task.matrix, copy);
+    const Matrix& a = finest_matrix(comm, task.matrix, nodes_, copy);
     const std::pair before(plan_.symmetric, plan_.single);
     plan_for(task, finest.measure(comm, a));
     return before == std::pair(plan_.symmetric, plan_.single) && finest.refill(plan_, a);
   }
 
   Plan plan_;
+  Nodes nodes_;
   OperatorPointer<T> whole_;
   // Within `whole_`: the first, or the other two.
   Level<T>* finest_ = nullptr;
@@ -221,7 +168,7 @@ double operator_complexity(std::span<const LevelSize> levels) {
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_amg(const PreconditionerTask<T>& task) {
-  check_amg_fits(task.matrix.rows(), is_complex<T>, task.options.multigrid.block_size);
+  check_amg_fits(task.matrix.rows(), is_complex<T>, task.options.multigrid.block_size.value_or(1));
   if constexpr (is_complex<T>) {
     return nullptr;
   } else {

@@ -2,7 +2,6 @@
 
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
 #include "solvers/preconditioners/multigrid/galerkin.hpp"
-#include "solvers/preconditioners/multigrid/tentative.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/transpose.hpp"
@@ -10,8 +9,6 @@
 namespace echelon::multigrid {
 namespace {
 
-// Blocks' norms differ more than a stencil's entries do without meaning anisotropy.
-constexpr double node_threshold = 0.05;
 // The next level may have this many times the nonzeros of this one, and this share of its rows.
 constexpr Offset most_growth = 2;
 constexpr double most_rows_kept = 0.8;
@@ -22,10 +19,6 @@ constexpr Offset most_spread = 40;
 constexpr double most_norm = 3;
 // A coarse diagonal entry this much smaller than its terms is rounding error.
 constexpr double cancellation = 1e-12;
-
-Offset most_coarse_nonzeros(Offset fine) {
-  return most_growth * fine + most_direct_rows * most_direct_rows;
-}
 
 // (I - damping D^-1 F) T, where T is 1 on each aggregate, and F is A with its weak couplings moved
 // to the diagonal.
@@ -62,34 +55,19 @@ Matrix smooth_constant(const Communicator& comm, const Matrix& a, const Coupling
   return smoothed;
 }
 
-// (I - damping D^-1 A) T.
-Matrix smooth_modes(const Communicator& comm, const Matrix& a, const Couplings& couplings,
-                    const Matrix& tentative, double damping) {
-  const RowsWithGhosts t(comm, tentative, a.ghosts);
-  Matrix smoothed;
-  comm.agree([&] {
-    RowSum sum(t.column_count());
-    RowWriter writer(a.row_layout, tentative.column_layout, t.ghosts(), a.local.nonzeros());
-    for (LocalIndex i = 0; i < a.local.rows(); ++i) {
-      const SparseRow row = row_of(a.local, i);
-      const double weight = -damping * couplings.inverse[i];
-      sum.add(1, t[i]);
-      for (LocalIndex k = 0; k < row.length; ++k)
-        sum.add(weight * row.values[k], t[row.columns[k]]);
-      writer.add_row(sum);
-    }
-    smoothed = writer.finish();
-  });
-  return smoothed;
+}  // namespace
+
+Offset most_coarse_nonzeros(Offset fine) {
+  return most_growth * fine + most_direct_rows * most_direct_rows;
 }
 
-// A row that is tied to a great many aggregates would tie them all to each other.
-bool spreads_too_far(const Communicator& comm, const Matrix& a, const Matrix& p, Offset most_work) {
+bool spreads_too_far(const Communicator& comm, const Matrix& a, const Matrix& p,
+                     Offset plain_work) {
   Offset work = 0;
   for (LocalIndex i = 0; i < a.local.rows(); ++i) {
     work += Offset{a.local.length(i)} * p.local.length(i);
   }
-  return comm.sum(work) > most_work;
+  return comm.sum(work) > most_spread * plain_work;
 }
 
 bool is_nearly_dominant(const Communicator& comm, const Matrix& a) {
@@ -103,7 +81,6 @@ bool is_nearly_dominant(const Communicator& comm, const Matrix& a) {
   return comm.sum(weak) <= a.rows() / 100;
 }
 
-// An aggregate that is a whole floating body has no stiffness, and must not be divided by noise.
 void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coarsening& next) {
   const Csr<double>& r = next.restrictor.local;
   HostArray<double> diagonal(r.own_columns + next.restrictor.ghosts.size());
@@ -127,8 +104,6 @@ void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coars
   }
 }
 
-}  // namespace
-
 Error unsuited(std::string_view why) {
   return {ExitCode::numerical,
           fmt::format("amg does not suit this matrix: {}\n"
@@ -137,31 +112,36 @@ Error unsuited(std::string_view why) {
           true};
 }
 
-std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
-                                  const Couplings& couplings, const Unknowns& unknowns,
-                                  Smoothing smoothing, bool is_finest, bool expects_updates) {
-  const bool has_modes = unknowns.modes.columns > 0;
-  const int width = std::max(unknowns.modes.columns, 1);
-  const Aggregates aggregates = has_modes
-                                    ? aggregate_nodes(comm, a, unknowns.block_size, node_threshold)
-                                    : aggregate(comm, a, couplings);
+Error too_dense(Offset nonzeros) {
+  return unsuited(fmt::format("the level below one of {} nonzeros would have over {} times as many",
+                              nonzeros, most_growth));
+}
+
+void check_progress(const Matrix& a, const Aggregates& aggregates, int width, bool is_finest) {
   if (is_finest && aggregates.stranded > a.rows() / 2) {
     throw unsuited(fmt::format(
         "coarsening stalls, as {} of its {} rows have no strong entry of the other sign than the "
         "diagonal's",
         aggregates.stranded, a.rows()));
   }
-  if (aggregates.count == 0) return std::nullopt;
   if (static_cast<double>(aggregates.count * width) >
       most_rows_kept * static_cast<double>(a.rows())) {
     throw unsuited(fmt::format("coarsening stalls, as a level of {} rows leads to one of {}",
                                a.rows(), aggregates.count * width));
   }
+}
+
+std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
+                                  const Couplings& couplings, Smoothing smoothing, bool is_finest,
+                                  bool expects_updates) {
+  const Aggregates aggregates = aggregate(comm, a, couplings);
+  check_progress(a, aggregates, 1, is_finest);
+  if (aggregates.count == 0) return std::nullopt;
 
   Coarsening next;
   const Offset nonzeros = comm.sum(a.local.nonzeros());
   const auto complete_with = [&](Matrix p) {
-    if (spreads_too_far(comm, a, p, most_spread * width * nonzeros)) return false;
+    if (spreads_too_far(comm, a, p, nonzeros)) return false;
     next.prolongator = std::move(p);
     next.restrictor = transposed(comm, next.prolongator, false);
     std::optional<Matrix> product =
@@ -170,27 +150,14 @@ std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
     if (product) next.matrix = std::move(*product);
     return product.has_value();
   };
-  Tentative tentative;
-  Layout coarse;
-  if (has_modes) {
-    tentative = fit_modes(comm, aggregates, unknowns.modes);
-    next.unknowns = {width, std::move(tentative.modes)};
-  } else {
-    coarse = coarse_layout(comm, aggregates.count, aggregates.first);
-  }
+  const Layout coarse = coarse_layout(comm, aggregates.count, aggregates.first);
   if (const double damping = smoothing.damping; damping > 0) {
     next.smoothed =
-        complete_with(has_modes
-                          ? smooth_modes(comm, a, couplings, tentative.prolongator, damping)
-                          : smooth_constant(comm, a, couplings, aggregates, coarse, damping)) &&
+        complete_with(smooth_constant(comm, a, couplings, aggregates, coarse, damping)) &&
         (!smoothing.needs_dominance || is_nearly_dominant(comm, next.matrix));
   }
-  if (!next.smoothed &&
-      !complete_with(has_modes ? std::move(tentative.prolongator)
-                               : indicator(a.row_layout, coarse, aggregates.of))) {
-    throw unsuited(
-        fmt::format("the level below one of {} nonzeros would have over {} times as many", nonzeros,
-                    most_growth));
+  if (!next.smoothed && !complete_with(indicator(a.row_layout, coarse, aggregates.of))) {
+    throw too_dense(nonzeros);
   }
   clear_cancelled_rows(comm, couplings, next);
   return next;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "solvers/preconditioners/multigrid/couplings.hpp"
+#include "solvers/preconditioners/multigrid/aggregation.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 
 namespace echelon::multigrid {
@@ -38,8 +38,8 @@ constexpr double strength_threshold = 0.1;
 // the smoother alone has to do on this level. Throws a numerical error if coarsening stalls.
 // Collective.
 std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
-                                  const Couplings& couplings, const Unknowns& unknowns,
-                                  Smoothing smoothing, bool is_finest, bool expects_updates);
+                                  const Couplings& couplings, Smoothing smoothing, bool is_finest,
+                                  bool expects_updates);
 
 // Gives the next level's matrix the values that go with new ones of `a`, under the same
 // prolongator. False if its pattern had to change. Collective.
@@ -48,5 +48,18 @@ bool refill_coarse_matrix(const Communicator& comm, const Matrix& a, const Coupl
 
 // The numerical error for a matrix that multigrid cannot serve.
 Error unsuited(std::string_view why);
+
+// The limits that hold with modes too. Those that take a communicator are collective.
+
+// Throws if aggregates with `width` coarse unknowns each leave too much to the next level.
+void check_progress(const Matrix& a, const Aggregates& aggregates, int width, bool is_finest);
+Offset most_coarse_nonzeros(Offset fine);
+Error too_dense(Offset nonzeros);
+// A row that is tied to a great many aggregates would tie them all to each other. `plain_work` is
+// the products in A P for a plain prolongator.
+bool spreads_too_far(const Communicator& comm, const Matrix& a, const Matrix& p, Offset plain_work);
+bool is_nearly_dominant(const Communicator& comm, const Matrix& a);
+// An aggregate that is a whole floating body has no stiffness, and must not be divided by noise.
+void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coarsening& next);
 
 }  // namespace echelon::multigrid

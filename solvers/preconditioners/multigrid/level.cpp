@@ -8,6 +8,7 @@
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
 #include "solvers/preconditioners/multigrid/dense_inverse.hpp"
+#include "solvers/preconditioners/multigrid/node_coarsening.hpp"
 #include "solvers/preconditioners/multigrid/spectrum.hpp"
 
 namespace echelon::multigrid {
@@ -200,8 +201,11 @@ void Level<T>::make_cycle(Plan& plan, const Matrix& a, Couplings couplings,
   const Aggregation aggregation = plan.options.aggregation;
   const Smoothing smoothing{aggregation == Aggregation::plain ? 0 : prolongator_damping / highest_,
                             aggregation == Aggregation::automatic && !plan.symmetric};
-  auto next = coarsen(comm, a, couplings, unknowns, smoothing, plan.levels.size() == 1,
-                      plan.expects_updates);
+  const bool is_finest = plan.levels.size() == 1;
+  auto next =
+      unknowns.modes.columns > 0
+          ? coarsen_nodes(comm, a, couplings, unknowns, smoothing, is_finest, plan.expects_updates)
+          : coarsen(comm, a, couplings, smoothing, is_finest, plan.expects_updates);
   const Descent to_next{descent.visits * (parts.twice ? 2 : 1), next && next->smoothed};
   comm.agree([&] {
     Couplings spent = std::move(couplings);
