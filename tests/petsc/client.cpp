@@ -77,7 +77,7 @@ struct Grid {
     const PetscInt rows = (start(rank + 1) - start(rank)) * unknowns;
     PetscCall(MatCreate(PETSC_COMM_WORLD, &a));
     PetscCall(MatSetSizes(a, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE));
-    PetscCall(MatSetBlockSize(a, flag("-no_blocks") ? 1 : unknowns));
+    PetscCall(MatSetBlockSize(a, unknowns));
     PetscCall(MatSetType(a, MATAIJ));
     PetscCall(MatSeqAIJSetPreallocation(a, 18, nullptr));
     PetscCall(MatMPIAIJSetPreallocation(a, 18, nullptr, 18, nullptr));

@@ -147,9 +147,8 @@ def test_a_shell_is_refused_as_the_system_and_works_under_the_pc(client):
 
 
 def test_block_size_and_near_null_space_reach_multigrid(client):
-    runs = [
-        client(*KSP, *AMG, "-truss", *more, ranks=2) for more in (["-no_blocks"], [], ["-modes"])
-    ]
+    by_rows = ("-echelon_options", "solver: {preconditioner: {type: amg, block_size: 1}}")
+    runs = [client(*KSP, "-truss", *more, ranks=2) for more in (by_rows, AMG, (*AMG, "-modes"))]
     for run in runs:
         assert_right(run)
     scalar, blocks, modes = (run.solves[0].iterations for run in runs)
