@@ -16,4 +16,7 @@ target_link_libraries(echelon_benchmark PRIVATE echelon_io PkgConfig::Petsc Eige
 add_executable(petsc_benchmark petsc_client.cpp)
 target_link_libraries(petsc_benchmark PRIVATE echelon_settings PkgConfig::Petsc MPI::MPI_CXX)
 
+add_executable(petsc_peer finite_elements/petsc_peer.cpp)
+target_link_libraries(petsc_peer PRIVATE echelon_settings PkgConfig::Petsc MPI::MPI_CXX)
+
 add_subdirectory(direct)

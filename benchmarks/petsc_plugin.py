@@ -22,6 +22,7 @@ Options = dict[str, str]
 
 TO_RESIDUAL = {"ksp_norm_type": "unpreconditioned", "ksp_rtol": str(RESIDUAL)}
 ECHELON = {"ksp_type": "echelon"}
+ONE_WAY = {"relax_type_down": "SOR/Jacobi", "relax_type_up": "backward-SOR/Jacobi", "no_CF": "true"}
 
 
 def boomeramg(**settings: object) -> Options:
@@ -32,25 +33,22 @@ def boomeramg(**settings: object) -> Options:
 
 
 def peers(aggressive_levels: list[int], more: Options) -> dict[str, Options]:
-    one_way = {
-        "relax_type_down": "SOR/Jacobi",
-        "relax_type_up": "backward-SOR/Jacobi",
-        "no_CF": "true",
-    }
     return {
         f"{name}{levels}": boomeramg(agg_nl=levels, **smoother) | more
         for levels in aggressive_levels
-        for name, smoother in (("symmetric", {}), ("oneway", one_way))
+        for name, smoother in (("symmetric", {}), ("oneway", ONE_WAY))
     }
 
 
 def write_petsc(file: Path, matrix: Any, *vectors: Any) -> None:
+    """The matrix may be None."""
     matrix_class, vector_class = 1211216, 1211214
     with file.open("wb") as out:
-        header = [matrix_class, *matrix.shape, matrix.nnz]
-        for integers in (header, np.diff(matrix.indptr), matrix.indices):
-            np.asarray(integers, ">i4").tofile(out)
-        matrix.data.astype(">f8").tofile(out)
+        if matrix is not None:
+            header = [matrix_class, *matrix.shape, matrix.nnz]
+            for integers in (header, np.diff(matrix.indptr), matrix.indices):
+                np.asarray(integers, ">i4").tofile(out)
+            matrix.data.astype(">f8").tofile(out)
         for vector in vectors:
             np.array([vector_class, len(vector)], ">i4").tofile(out)
             vector.astype(">f8").tofile(out)

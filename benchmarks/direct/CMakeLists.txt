@@ -1,5 +1,5 @@
 add_executable(direct_benchmark echelon.cpp main.cpp mumps.cpp pardiso.cpp suitesparse.cpp)
-foreach(name IN ITEMS cholmod dmumps umfpack)
+foreach(name IN ITEMS cholmod dmumps umfpack zmumps)
   find_library(PEER_${name} ${name} REQUIRED)
   target_link_libraries(direct_benchmark PRIVATE ${PEER_${name}})
 endforeach()

@@ -7,7 +7,8 @@
 
 namespace echelon::benchmark {
 
-enum class Kind : std::int32_t { definite, symmetric, general };
+// Only MUMPS takes a complex system.
+enum class Kind : std::int32_t { definite, symmetric, general, complex_symmetric };
 
 // Consecutive rows of A and b, with ascending columns.
 struct Rows {
@@ -17,7 +18,11 @@ struct Rows {
   std::vector<double> values;
   std::vector<double> b;
 
-  int count() const { return static_cast<int>(b.size()); }
+  // The doubles of one number, in `values` and `b`.
+  int width() const { return kind == Kind::complex_symmetric ? 2 : 1; }
+  int count() const { return static_cast<int>(b.size()) / width(); }
+  // Makes a real matrix symmetric again: the columns of identity rows go to b. It needs all rows.
+  void eliminate_identity_rows();
   // All that a peer needs: the upper triangle, unless the matrix is general.
   void drop_mirror_image();
 };
@@ -25,6 +30,7 @@ struct Rows {
 struct Settings {
   std::string ordering;
   bool matching = false;  // scale and permute large entries to the diagonal
+  bool serve = false;     // MUMPS goes on to solve for each b on standard input
 };
 
 // Times consecutive phases: by the processor's clock on one rank, and by the wall clock on several,

@@ -1,11 +1,12 @@
 // One turn of one direct solver, for race.py, which describes the files:
-//   direct_benchmark SYSTEM_FILE ANSWER_FILE SOLVER [ORDERING [matching]]
+//   direct_benchmark SYSTEM_FILE ANSWER_FILE SOLVER [ORDERING [matching] [eliminate] [serve]]
 // It prints seconds and bytes as a line of JSON.
 
 #include <fmt/format.h>
 #include <malloc.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <ctime>
 #include <fstream>
 #include <span>
@@ -63,8 +64,9 @@ Rows read_rows(const std::string& path, bool shared) {
   Rows a{static_cast<Kind>(header[0]), read_array<int>(file, pointers_start, first, last + 1)};
   const int from = a.pointers.front();
   a.columns = read_array<int>(file, columns_start, from, a.pointers.back());
-  a.values = read_array<double>(file, values_start, from, a.pointers.back());
-  a.b = read_array<double>(file, values_start + 8 * nonzeros, first, last);
+  const std::int64_t width = a.width();
+  a.values = read_array<double>(file, values_start, width * from, width * a.pointers.back());
+  a.b = read_array<double>(file, values_start + 8 * width * nonzeros, width * first, width * last);
   for (int& pointer : a.pointers) pointer -= from;
   return a;
 }
@@ -86,13 +88,19 @@ void take_turn(const std::vector<std::string>& arguments) {
                                                               {"CHOLMOD", run_cholmod},
                                                               {"UMFPACK", run_umfpack}};
   if (arguments.size() < 3 || !solvers.contains(arguments[2])) {
-    throw std::runtime_error("expected SYSTEM_FILE ANSWER_FILE SOLVER [ORDERING [matching]]");
+    throw std::runtime_error("expected SYSTEM_FILE ANSWER_FILE SOLVER [ORDERING [FLAG]...]");
   }
   const std::string& solver = arguments[2];
-  const Settings settings{arguments.size() > 3 ? arguments[3] : "", arguments.back() == "matching"};
+  const auto has = [&](const char* flag) { return std::ranges::count(arguments, flag) > 0; };
+  const Settings settings{arguments.size() > 3 ? arguments[3] : "", has("matching"), has("serve")};
   Stopwatch watch;
-  write_answer(arguments[1],
-               solvers.at(solver)(read_rows(arguments[0], solver == "Echelon"), settings, watch));
+  Rows a = read_rows(arguments[0], solver == "Echelon");
+  if (has("eliminate")) {
+    watch.start();
+    a.eliminate_identity_rows();
+    watch.lap("elimination");
+  }
+  write_answer(arguments[1], solvers.at(solver)(std::move(a), settings, watch));
   std::vector<std::string> members;
   members.reserve(watch.figures.size());
   for (const auto& [name, figure] : watch.figures) {
@@ -103,19 +111,40 @@ void take_turn(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
+void Rows::eliminate_identity_rows() {
+  std::vector<char> is_known(count());
+  for (int i = 0; i < count(); ++i) is_known[i] = pointers[i + 1] - pointers[i] == 1 ? 1 : 0;
+  int kept = 0;
+  for (int i = 0, k = 0; i < count(); ++i) {
+    for (; k < pointers[i + 1]; ++k) {
+      if (columns[k] != i && is_known[columns[k]] != 0) {
+        b[i] -= values[k] * b[columns[k]];
+      } else {
+        columns[kept] = columns[k];
+        values[kept++] = values[k];
+      }
+    }
+    pointers[i + 1] = kept;
+  }
+  columns.resize(kept);
+  values.resize(kept);
+}
+
 void Rows::drop_mirror_image() {
   if (kind == Kind::general) return;
   int kept = 0;
   for (int i = 0, k = 0; i < count(); ++i) {
     for (; k < pointers[i + 1]; ++k) {
       if (columns[k] < i) continue;
-      columns[kept] = columns[k];
-      values[kept++] = values[k];
+      for (int part = 0; part < width(); ++part) {
+        values[width() * kept + part] = values[width() * k + part];
+      }
+      columns[kept++] = columns[k];
     }
     pointers[i + 1] = kept;
   }
   columns = std::vector(columns.begin(), columns.begin() + kept);
-  values = std::vector(values.begin(), values.begin() + kept);
+  values = std::vector(values.begin(), values.begin() + std::ptrdiff_t{width()} * kept);
 }
 
 void Stopwatch::start() {

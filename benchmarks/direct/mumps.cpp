@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 #include <metis.h>
 #include <mpi.h>
+#include <zmumps_c.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <numeric>
 #include <stdexcept>
 
@@ -46,9 +48,9 @@ std::vector<int> metis_places(const Rows& a) {
   return places;
 }
 
-}  // namespace
-
-std::vector<double> run_mumps(Rows a, const Settings& settings, Stopwatch& watch) {
+template <class Instance>
+std::vector<double> run_with(void (*call)(Instance*), Rows a, const Settings& settings,
+                             Stopwatch& watch) {
   a.drop_mirror_image();
   std::vector<int> rows(a.columns.size());
   for (int i = 0; i < a.count(); ++i) {
@@ -56,18 +58,18 @@ std::vector<double> run_mumps(Rows a, const Settings& settings, Stopwatch& watch
   }
   for (int& column : a.columns) ++column;
 
-  DMUMPS_STRUC_C mumps{};
+  Instance mumps{};
   const auto icntl = [&](int number) -> int& { return mumps.icntl[number - 1]; };
   const auto run = [&](int job) {
     mumps.job = job;
-    dmumps_c(&mumps);
+    call(&mumps);
     if (mumps.infog[0] < 0) throw std::runtime_error(fmt::format("MUMPS gave {}", mumps.infog[0]));
   };
   watch.start();
   mumps.comm_fortran = MPI_Comm_c2f(MPI_COMM_WORLD);
   mumps.par = 1;  // rank 0 works too
-  mumps.sym =
-      std::map<Kind, int>{{Kind::general, 0}, {Kind::definite, 1}, {Kind::symmetric, 2}}.at(a.kind);
+  mumps.sym = a.kind == Kind::definite ? 1 : 2;
+  if (a.kind == Kind::general) mumps.sym = 0;
   run(-1);
   icntl(3) = icntl(4) = 0;  // quiet
   icntl(7) = std::map<std::string, int>{{"amd", 0}, {"metis", 1}, {"amf", 2}, {"pord", 4}}.at(
@@ -82,8 +84,8 @@ std::vector<double> run_mumps(Rows a, const Settings& settings, Stopwatch& watch
   mumps.nnz = std::ssize(rows);
   mumps.irn = rows.data();
   mumps.jcn = a.columns.data();
-  mumps.a = a.values.data();
-  mumps.rhs = a.b.data();
+  mumps.a = reinterpret_cast<decltype(mumps.a)>(a.values.data());
+  mumps.rhs = reinterpret_cast<decltype(mumps.rhs)>(a.b.data());
   std::vector<int> places;
   if (settings.ordering == "metis" && a.count() > 0) places = metis_places(a);
   mumps.perm_in = places.data();
@@ -94,8 +96,20 @@ std::vector<double> run_mumps(Rows a, const Settings& settings, Stopwatch& watch
   run(3);
   watch.lap("solve");
   watch.note_peak("peak");
+  while (settings.serve && std::fread(a.b.data(), sizeof(double), a.b.size(), stdin) > 0) {
+    run(3);
+    std::fwrite(a.b.data(), sizeof(double), a.b.size(), stdout);
+    std::fflush(stdout);
+  }
   run(-2);
   return std::move(a.b);
+}
+
+}  // namespace
+
+std::vector<double> run_mumps(Rows a, const Settings& settings, Stopwatch& watch) {
+  if (a.kind == Kind::complex_symmetric) return run_with(zmumps_c, std::move(a), settings, watch);
+  return run_with(dmumps_c, std::move(a), settings, watch);
 }
 
 }  // namespace echelon::benchmark

@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 FOLDER = BUILD / "benchmark" / "direct"
 SHARED = Path(os.environ.get("ECHELON_TEST_DATA", ROOT.parent / "shared" / "data")).parent
-KINDS = ["definite", "symmetric", "general"]
+KINDS = ["definite", "symmetric", "general", "complex symmetric"]
 SYSTEMS = {
     "elas_p2_nu499": "definite",
     "poisson_p2": "definite",
@@ -70,18 +70,22 @@ def known_answer(rows: int) -> Any:
     return 1 + np.arange(rows) % 7 / 8
 
 
-def write_system(name: str, a: Any, null_vector: Any) -> None:
+def write_rows(file: Path, kind: str, a: Any, b: Any) -> None:
     """The kind, rows and nonzeros, then the CSR arrays and b, in 32-bit integers and doubles."""
     a = a.sorted_indices()
-    b = a.astype(np.longdouble) @ known_answer(a.shape[0])
-    np.save(FOLDER / f"{name}.null.npy", np.zeros(len(b)) if null_vector is None else null_vector)
-    partial = FOLDER / f"{name}.partial"
+    partial = file.with_suffix(".partial")
     with partial.open("wb") as out:
-        for integers in ([KINDS.index(SYSTEMS[name]), len(b), a.nnz], a.indptr, a.indices):
+        for integers in ([KINDS.index(kind), len(b), a.nnz], a.indptr, a.indices):
             np.asarray(integers, np.int32).tofile(out)
         for numbers in (a.data, b):
-            numbers.astype(np.float64).tofile(out)
-    partial.rename(FOLDER / f"{name}.system")
+            numbers.astype(complex if np.iscomplexobj(a) else float).tofile(out)
+    partial.rename(file)
+
+
+def write_system(name: str, a: Any, null_vector: Any) -> None:
+    b = a.astype(np.longdouble) @ known_answer(a.shape[0])
+    np.save(FOLDER / f"{name}.null.npy", np.zeros(len(b)) if null_vector is None else null_vector)
+    write_rows(FOLDER / f"{name}.system", SYSTEMS[name], a, b)
 
 
 def make_system(name: str) -> None:
@@ -103,26 +107,46 @@ def true_error(name: str, x: Any) -> float:
     return float(abs(error).max() / answer.max())
 
 
-def take_turn(name: str, entrant: Entrant, to_beat: float = math.inf) -> Turn:
-    """Gives up soon after the seconds that it has to beat."""
-    command = ["mpirun", "-n", str(entrant.ranks)]
-    if entrant.ranks <= 2:
+def launcher(ranks: int, limit: float = math.inf) -> list[str]:
+    """What goes before a program. A rank is killed soon after `limit` seconds of processor time."""
+    command = ["mpirun", "-n", str(ranks)]
+    if ranks <= 2:
         command += ["--bind-to", "core"]
-    if math.isfinite(to_beat):
-        command += ["prlimit", "--core=0", f"--cpu={math.ceil(to_beat + 0.5)}"]
-    command += ["env", "MKL_THREADING_LAYER=SEQUENTIAL"]
-    if entrant.blas:
-        command += [f"LD_PRELOAD={os.environ[BLAS[entrant.blas]]}"]
-    if entrant.huge_pages:
+    if math.isfinite(limit):
+        # Otherwise mpirun waits for seconds before it ends the other ranks.
+        command += ["--mca", "odls_base_sigkill_timeout", "0"]
+        command += ["prlimit", "--core=0", f"--cpu={math.ceil(limit)}"]
+    return command
+
+
+def with_libraries(blas: str, huge_pages: bool) -> list[str]:
+    """What goes before a peer's program."""
+    command = ["env", "MKL_THREADING_LAYER=SEQUENTIAL"]
+    command += [f"{variable}={value}" for variable, value in SEQUENTIAL.items()]
+    if blas:
+        command += [f"LD_PRELOAD={os.environ[BLAS[blas]]}"]
+    if huge_pages:
         command += ["GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
-    answer = FOLDER / "answer"
-    command += [str(BUILD / "bin" / "direct_benchmark"), str(FOLDER / f"{name}.system")]
-    command += [str(answer), entrant.solver, entrant.ordering, *["matching"] * entrant.matching]
-    run = subprocess.run(command, env=os.environ | SEQUENTIAL, capture_output=True, text=True)
+    return command
+
+
+def figures_of(command: list[str]) -> Turn:
+    """Runs a program that ends with a line of JSON."""
+    run = subprocess.run(command, capture_output=True, text=True)
     if run.returncode != 0:
         errors = [line for line in run.stderr.splitlines() if line.startswith("error: ")]
         raise TurnFailed(errors[0] if errors else f"ended with exit code {run.returncode}")
-    turn: Turn = json.loads(run.stdout.splitlines()[-1])
+    return dict(json.loads(run.stdout.splitlines()[-1]))
+
+
+def take_turn(name: str, entrant: Entrant, to_beat: float = math.inf) -> Turn:
+    """Gives up soon after the seconds that it has to beat."""
+    command = launcher(entrant.ranks, to_beat + 0.5)
+    command += with_libraries(entrant.blas, entrant.huge_pages)
+    answer = FOLDER / "answer"
+    command += [str(BUILD / "bin" / "direct_benchmark"), str(FOLDER / f"{name}.system")]
+    command += [str(answer), entrant.solver, entrant.ordering, *["matching"] * entrant.matching]
+    turn = figures_of(command)
     turn["seconds"] = turn.get("analysis", 0) + turn["factorisation"] + turn["solve"]
     turn["error"] = true_error(name, np.fromfile(answer))
     with (FOLDER / "turns.jsonl").open("a") as log:
