@@ -93,7 +93,9 @@ add_library(echelon_solvers STATIC
   preconditioners/multigrid/galerkin.cpp
   preconditioners/multigrid/level.cpp
   preconditioners/multigrid/node_coarsening.cpp
+  preconditioners/multigrid/prolongator.cpp
   preconditioners/multigrid/row_sums.cpp
+  preconditioners/multigrid/short_rows.cpp
   preconditioners/multigrid/spectrum.cpp
   preconditioners/multigrid/tentative.cpp
   preconditioners/preconditioner.cpp

@@ -16,16 +16,14 @@ namespace {
 constexpr Offset fewest_mirrored_nonzeros = 100'000;
 // With longer rows, not even a strip a few windows wide stays there.
 constexpr Offset longest_mirrored_rows = 40;
+// Once so many searches for a slice have failed in turn, only one group of rows in so many is
+// tried.
+constexpr int patient_searches = 15;
 
 struct LooseRow {
   LocalIndex row;
   LocalIndex length;
   bool near;
-
-  std::uint64_t key() const {
-    return std::uint64_t{near ? 1U : 0U} << 63U | static_cast<std::uint64_t>(length) << 32U |
-           static_cast<std::uint64_t>(row);
-  }
 };
 
 bool is_near_row(const Pattern& a, LocalIndex row) {
@@ -40,16 +38,20 @@ bool is_worth_keeping(const Node& node) {
          node.columns().back() - node.columns().front() <= narrow_reach;
 }
 
-// By length, and within a length as they came. Most rows are short and near, and are only counted.
+// Far rows and then near ones, by length, and within a length as they came. Most rows are short,
+// and are only counted.
 void sort_loose_rows(std::vector<LooseRow>& rows) {
-  const auto bucket = [](const LooseRow& row) { return row.near ? row.length : 0; };
-  std::array<std::size_t, longest_chained_row + 2> next{};
+  constexpr LocalIndex long_rows = longest_chained_row + 1;
+  const auto bucket = [](const LooseRow& row) {
+    return row.near ? long_rows + row.length : std::min(row.length, LocalIndex{long_rows});
+  };
+  std::array<std::int32_t, 2 * long_rows + 1> next{};
   for (const LooseRow& row : rows) ++next[bucket(row) + 1];
-  const auto far_rows = static_cast<std::ptrdiff_t>(next[1]);
-  for (std::size_t b = 1; b < next.size(); ++b) next[b] += next[b - 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
   std::vector<LooseRow> sorted(rows.size());
   for (const LooseRow& row : rows) sorted[next[bucket(row)]++] = row;
-  std::ranges::sort(sorted.begin(), sorted.begin() + far_rows, {}, &LooseRow::key);
+  std::ranges::sort(sorted.begin() + next[long_rows - 1], sorted.begin() + next[long_rows], {},
+                    [](const LooseRow& row) { return std::pair(row.length, row.row); });
   rows.swap(sorted);
 }
 
@@ -171,7 +173,7 @@ class Slicer {
     interior_rows.reserve(end - window);
     open_window(sliced_.interior, window);
     for (LocalIndex first = window; first < end; first += slice_height) {
-      if (first + slice_height <= end && found_.find(a_, first, column_end_)) {
+      if (first + slice_height <= end && finds_slice(first)) {
         if (has_ghosts_ && slice_reads_ghosts(first)) {
           boundary_slices.push_back(first);
           continue;
@@ -197,6 +199,12 @@ class Slicer {
       add_slice(first, sliced_.boundary);
     }
     add_bundles(boundary_rows, sliced_.boundary);
+  }
+
+  bool finds_slice(LocalIndex first) {
+    const bool searches = misses_ < patient_searches || misses_ % patient_searches == 0;
+    misses_ = searches && found_.find(a_, first, column_end_) ? 0 : misses_ + 1;
+    return misses_ == 0;
   }
 
   bool slice_reads_ghosts(LocalIndex first) const {
@@ -367,6 +375,7 @@ class Slicer {
   bool mirrors_;
   bool has_ghosts_ = false;
   LocalIndex column_end_ = 0;
+  int misses_ = 0;               // groups of rows since the last slice
   std::vector<Source> sources_;  // one for each slice's worth of rows
   SlicedMatrix<T> sliced_;
   Node node_;

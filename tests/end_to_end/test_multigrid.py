@@ -46,6 +46,18 @@ def solved(echelon, a, b=None, method="cg", ranks=1, **settings):
     return run.step
 
 
+def iterations_to_the_answer(echelon, a, method="cg"):
+    """Also holds three ranks to the bits of one."""
+    answer = np.cos(np.arange(a.shape[0]) / 1000)
+    matrix = write_matrix(echelon.folder / "a.h5", sp.csr_matrix(a))
+    case = case_for(matrix, method, write_vectors(echelon.folder / "b.h5", a @ answer))
+    run = echelon.run(case).ok()
+    assert run.result == pytest.approx(answer, abs=1e-5)
+    expected = outcome(run)
+    assert outcome(echelon.run(case, ranks=3)) == expected
+    return run.step["iterations"]
+
+
 @pytest.mark.parametrize(
     "matrix, ranks", [(model("mesh", 28), (2, 5, 8)), (model("elasticity", 10), (3, 7))]
 )
@@ -93,7 +105,7 @@ def test_auto_falls_back_in_set_up(echelon, tmp_path):
 
 
 def test_auto_falls_back_in_the_solve(echelon, tmp_path):
-    helmholtz = square(320) - 0.007 * sp.identity(320**2)
+    helmholtz = square(320) - 0.002 * sp.identity(320**2)
     case = case_for(write_matrix(tmp_path / "a.h5", helmholtz), rhs={"random": 1})
     run = echelon.run({**case, "solver": {"max_iterations": 18}}).fails(3, "iteration limit")
     assert "auto gives up cg with amg (indefinite matrix" in run.stdout
@@ -101,7 +113,7 @@ def test_auto_falls_back_in_the_solve(echelon, tmp_path):
 
 
 def test_a_level_below_which_it_fails_is_factored(echelon, tmp_path):
-    helmholtz = write_matrix(tmp_path / "a.h5", square(130) - 0.14 * sp.identity(130**2))
+    helmholtz = write_matrix(tmp_path / "a.h5", square(130) - 0.16 * sp.identity(130**2))
     echelon.run(case_for(helmholtz)).fails(3, "it is indefinite")
     case = case_for(helmholtz, "fgmres", "manufactured")
     case["solver"].update(restart=150, max_iterations=150, rtol=1e-10)
@@ -141,6 +153,31 @@ def test_hard_coefficients(echelon, kind):
 def test_convection(echelon, method, viscosity):
     a = viscosity * square(60) + sp.kronsum(line(60, -1, 1, 0), line(60, 0, 0.6, -0.6))
     assert solved(echelon, a.tocsr(), method=method)["iterations"] <= 30
+
+
+def test_convection_round_a_vortex(echelon):
+    x = np.linspace(-1, 1, 120)
+    winds = np.outer(x, 1 - x**2).ravel(), -np.outer(1 - x**2, x).ravel()
+    a, same = 0.05 * square(120), sp.identity(120)
+    for wind, place in zip(winds, (lambda d: sp.kron(same, d), lambda d: sp.kron(d, same))):
+        a += sp.diags(np.maximum(wind, 0)) @ place(line(120, -1, 1, 0))
+        a += sp.diags(np.maximum(-wind, 0)) @ place(line(120, 0, 1, -1))
+    assert iterations_to_the_answer(echelon, a, "fgmres") <= 28
+
+
+def test_stretched_cells(echelon):
+    stiffness, mass = line(90), line(90, 1, 4, 1) / 6
+    a = 20 * sp.kron(mass, stiffness) + sp.kron(stiffness, mass) / 20
+    assert iterations_to_the_answer(echelon, a) <= 15
+
+
+def test_hub_rows_spoil_no_aggregates(echelon):
+    n = 90**2
+    rng = np.random.default_rng(1)
+    spokes = sp.random(n, 3, 0.1, random_state=rng, data_rvs=np.ones)
+    ties = laplacian_of(sp.bmat([[sp.csr_matrix((3, 3)), None], [spokes, sp.csr_matrix((n, n))]]))
+    a = ties + sp.block_diag([sp.csr_matrix((3, 3)), square(90)])
+    assert iterations_to_the_answer(echelon, a) <= 10
 
 
 def test_rigid_body_modes_from_a_file(echelon, tmp_path):

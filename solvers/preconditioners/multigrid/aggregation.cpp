@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -95,13 +96,14 @@ class RootFinder {
       if (state_[j] == taken) return false;
       members_.push_back(j);
     }
-    return members_.size() > 1;
+    return members_.size() > 1 || row.length > couplings_.hub_length;
   }
 
   // Whether it reached the stretch's end.
   bool advance(Remainder& stretch, std::uint64_t limit) {
     const auto is_contested = [this](LocalIndex j) { return contested_[j] != 0; };
     for (LocalIndex i = stretch.next; i < stretch.end; ++i) {
+      read_ahead(a_.local, i);
       if (state_[i] != free || !gather_members(i)) continue;
       if (std::ranges::any_of(members_, is_contested) && turn_at(i) > limit) {
         stretch.next = i;
@@ -158,18 +160,19 @@ Aggregates number_roots(const Communicator& comm, const HaloPlan& halo,
   return found;
 }
 
-// The aggregate of the neighbour that pulls hardest, among those that roots took.
-GlobalIndex nearest_aggregate(const Matrix& a, const Couplings& couplings,
-                              const HostArray<GlobalIndex>& of, LocalIndex i) {
+// The neighbour that pulls hardest, or -1. `appeal` is 1 / bar for rows that roots took, and else
+// 0.
+LocalIndex hardest_pulling(const Matrix& a, const Couplings& couplings,
+                           const HostArray<double>& appeal, LocalIndex i) {
   const SparseRow row = row_of(a.local, i);
-  GlobalIndex nearest = -1;
+  const double sign = couplings.pull(i, 1);
+  LocalIndex nearest = -1;
   double hardest = 0;
   for (LocalIndex k = 0; k < row.length; ++k) {
     const LocalIndex j = row.columns[k];
-    if (of[j] < 0) continue;
-    const double pull = couplings.pull(i, row.values[k]) / couplings.bar[j];
-    nearest = pull > hardest ? of[j] : nearest;
-    hardest = pull > hardest ? pull : hardest;
+    const double pull = sign * row.values[k] * appeal[j];
+    nearest += (j - nearest) & -static_cast<LocalIndex>(pull > hardest);
+    hardest = std::max(hardest, pull);
   }
   return nearest;
 }
@@ -178,15 +181,18 @@ GlobalIndex nearest_aggregate(const Matrix& a, const Couplings& couplings,
 
 Aggregates aggregate(const Communicator& comm, const Matrix& a, const Couplings& couplings) {
   Aggregates found = number_roots(comm, couplings.halo, RootFinder(comm, a, couplings).run());
-  HostArray<GlobalIndex> joined(found.of.size());
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
-    joined[i] = found.of[i];
-    if (joined[i] >= 0 || couplings.dominated[i] != 0) continue;
-    joined[i] = nearest_aggregate(a, couplings, found.of, i);
-    found.stranded += joined[i] < 0 ? 1 : 0;
+  HostArray<double> appeal(found.of.size());
+  for (std::size_t j = 0; j < appeal.size(); ++j) {
+    appeal[j] = found.of[j] < 0 ? 0 : 1 / couplings.bar[j];
   }
-  update_ghosts(comm, couplings.halo, joined);
-  found.of = std::move(joined);
+  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+    read_ahead(a.local, i);
+    if (found.of[i] >= 0 || couplings.dominated[i] != 0) continue;
+    const LocalIndex nearest = hardest_pulling(a, couplings, appeal, i);
+    found.of[i] = nearest < 0 ? -1 : found.of[nearest];
+    found.stranded += nearest < 0 ? 1 : 0;
+  }
+  update_ghosts(comm, couplings.halo, found.of);
   found.stranded = comm.sum(found.stranded);
   return found;
 }

@@ -2,6 +2,7 @@
 
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
 #include "solvers/preconditioners/multigrid/galerkin.hpp"
+#include "solvers/preconditioners/multigrid/prolongator.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/transpose.hpp"
@@ -17,43 +18,11 @@ constexpr Offset most_spread = 40;
 // Jacobi steps fail on a nonsymmetric level if more than a few rows have a 1-norm of this many
 // times their diagonal entry.
 constexpr double most_norm = 3;
+// The weight of the Jacobi step on the prolongator, and of that which goes with a plain restrictor.
+constexpr double two_sided_damping = 0.85;
+constexpr double one_sided_damping = 0.7;
 // A coarse diagonal entry this much smaller than its terms is rounding error.
 constexpr double cancellation = 1e-12;
-
-// (I - damping D^-1 F) T, where T is 1 on each aggregate, and F is A with its weak couplings moved
-// to the diagonal.
-Matrix smooth_constant(const Communicator& comm, const Matrix& a, const Couplings& couplings,
-                       const Aggregates& aggregates, const Layout& coarse, double damping) {
-  const NumberedColumns targets = number_columns(coarse, aggregates.of);
-  const LocalIndex none = targets.count();
-  const LocalIndex* const target = targets.local.data();
-  const double* const bar = couplings.bar.data();
-  Matrix smoothed;
-  comm.agree([&] {
-    RowSum sum(none + 1);
-    // Room that is never written costs nothing.
-    RowWriter writer(a.row_layout, coarse, targets.ghosts, a.local.nonzeros());
-    for (LocalIndex i = 0; i < a.local.rows(); ++i) {
-      const SparseRow row = row_of(a.local, i);
-      const double weight = -damping * couplings.inverse[i];
-      const double sign = couplings.pull(i, 1);
-      const double own_bar = bar[i];
-      sum.add(target[i], 1);
-      sum.add(
-          row.length,
-          [&](LocalIndex k) {
-            const LocalIndex j = row.columns[k];
-            const LocalIndex strong = sign * row.values[k] > own_bar * bar[j] ? 1 : 0;
-            return target[i + strong * (j - i)];
-          },
-          [&](LocalIndex k) { return weight * row.values[k]; });
-      sum.discard(none);
-      writer.add_row(sum);
-    }
-    smoothed = writer.finish();
-  });
-  return smoothed;
-}
 
 }  // namespace
 
@@ -140,25 +109,30 @@ std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
 
   Coarsening next;
   const Offset nonzeros = comm.sum(a.local.nonzeros());
-  const auto complete_with = [&](Matrix p) {
-    if (spreads_too_far(comm, a, p, nonzeros)) return false;
-    next.prolongator = std::move(p);
-    next.restrictor = transposed(comm, next.prolongator, false);
+  const Layout coarse = coarse_layout(comm, aggregates.count, aggregates.first);
+  const auto prolongator = [&](double damping) {
+    return damping > 0 ? smooth_constant(comm, a, couplings, aggregates, coarse, damping)
+                       : indicator(a.row_layout, coarse, aggregates.of);
+  };
+  const auto complete_with = [&](double damping, bool has_plain_restrictor) {
+    next = {};
+    next.prolongator = prolongator(damping);
+    next.restrictor = has_plain_restrictor ? transposed(comm, prolongator(0), false)
+                                           : transposed(comm, next.prolongator, false);
     std::optional<Matrix> product =
         galerkin_product(comm, next.restrictor, a, next.prolongator, most_coarse_nonzeros(nonzeros),
                          expects_updates ? &next.reached : nullptr);
     if (product) next.matrix = std::move(*product);
     return product.has_value();
   };
-  const Layout coarse = coarse_layout(comm, aggregates.count, aggregates.first);
-  if (const double damping = smoothing.damping; damping > 0) {
-    next.smoothed =
-        complete_with(smooth_constant(comm, a, couplings, aggregates, coarse, damping)) &&
-        (!smoothing.needs_dominance || is_nearly_dominant(comm, next.matrix));
+  bool is_done = smoothing.damping > 0 && complete_with(two_sided_damping, false);
+  if (is_done && smoothing.needs_dominance && !is_nearly_dominant(comm, next.matrix)) {
+    // With only one side smoothed, convection stays upwinded.
+    is_done = complete_with(one_sided_damping, true) && is_nearly_dominant(comm, next.matrix);
+  } else {
+    next.smoothed = is_done;
   }
-  if (!next.smoothed && !complete_with(indicator(a.row_layout, coarse, aggregates.of))) {
-    throw too_dense(nonzeros);
-  }
+  if (!is_done && !complete_with(0, false)) throw too_dense(nonzeros);
   clear_cancelled_rows(comm, couplings, next);
   return next;
 }

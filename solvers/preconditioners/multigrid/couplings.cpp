@@ -11,11 +11,21 @@ namespace {
 
 // A diagonal dominates its row from this many times the sum of the rest.
 constexpr double dominance = 5;
+// However large a row's entries of the wrong sign, this share of its largest pull is strong.
+constexpr double surely_strong_share = 0.6;
+// A hub is so many times as long as the mean row, and no shorter than this.
+constexpr Offset hub_ratio = 16;
+constexpr Offset shortest_hub = 200;
+// A hub's bar is this far above its entries. It is finite, so that a row with no other neighbour
+// can still join the hub's aggregate.
+constexpr double hub_bar_factor = 0x1p40;
 
 }  // namespace
 
 Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold)
     : halo(plan_halo(comm, a.column_layout, a.ghosts)),
+      hub_length(std::max(shortest_hub, hub_ratio * comm.sum(a.local.nonzeros()) /
+                                            std::max<GlobalIndex>(a.rows(), 1))),
       inverse(a.local.rows()),
       bar(a.local.rows() + a.ghosts.size()),
       dominated(a.local.rows()) {
@@ -38,15 +48,22 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
     double highest = 0;
     for (LocalIndex k = 0; k < row.length; ++k) {
       const double value = row.values[k];
-      place = row.columns[k] == i ? k : place;
       norm += std::fabs(value);
-      lowest = std::min(lowest, value);
-      highest = std::max(highest, value);
+      const std::uint64_t is_off = row.columns[k] != i ? 1 : 0;
+      place += (k + 1) & (static_cast<LocalIndex>(is_off) - 1);
+      const auto coupling = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & -is_off);
+      lowest = std::min(lowest, coupling);
+      highest = std::max(highest, coupling);
     }
     const double diagonal = place < 0 ? 0 : row.values[place];
     const double size = std::fabs(diagonal);
     inverse[i] = size == 0 ? 0 : std::copysign(1 / std::max(size, norm / 2), diagonal);
-    bar[i] = std::sqrt(threshold * std::fabs(diagonal < 0 ? highest : lowest));
+    const double pull = std::fabs(diagonal < 0 ? highest : lowest);
+    const double push = std::fabs(diagonal < 0 ? lowest : highest);
+    bar[i] =
+        row.length > hub_length
+            ? hub_bar_factor * std::sqrt(norm)
+            : std::sqrt(std::max(threshold * pull, std::min(push, surely_strong_share * pull)));
     dominated[i] = size == 0 || size >= dominance * (norm - size) ? 1 : 0;
     least = std::min(least, size);
     least_tied = dominated[i] != 0 ? least_tied : std::min(least_tied, size);

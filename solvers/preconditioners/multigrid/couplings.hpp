@@ -12,7 +12,8 @@ constexpr double eigenvalue_ceiling = 2;
 
 // What one pass over a square matrix tells of how its rows are tied together.
 struct Couplings {
-  // A coupling is strong from `threshold` times the largest around it. Collective.
+  // A coupling is strong from `threshold` times the largest around it, or from the size of the
+  // entries of the wrong sign there, which cancel as much. Collective.
   Couplings(const Communicator& comm, const Matrix& a, double threshold);
   // For new values in the same pattern. Collective.
   void measure(const Communicator& comm, const Matrix& a, double threshold);
@@ -24,10 +25,12 @@ struct Couplings {
   }
 
   HaloPlan halo;
+  // A longer row is a hub. No coupling to it is strong, and it starts an aggregate of its own.
+  Offset hub_length;
   // D^-1, where D is the diagonal, raised where need be to half its row's 1-norm. It is 0 where
   // the diagonal is.
   HostArray<double> inverse;
-  HostArray<double> bar;  // for own columns and ghosts: sqrt(threshold x the row's largest pull)
+  HostArray<double> bar;  // for own columns and ghosts: the root of the least strong pull
   HostArray<std::uint8_t> dominated;  // rows so near diagonal that smoothing alone solves them
   // Over all ranks.
   double smallest_diagonal;

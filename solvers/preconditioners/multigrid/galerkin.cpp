@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "solvers/preconditioners/multigrid/short_rows.hpp"
 #include "solvers/sparse/random.hpp"
 
 namespace echelon::multigrid {
@@ -29,46 +30,98 @@ ECHELON_INLINE void scatter_row(double weight, SparseRow row, double* sums) {
   for (; k < row.length; ++k) sums[row.columns[k]] += weight * row.values[k];
 }
 
+// The three factors, as every range of rows reads them.
+struct GalerkinFactors {
+  GalerkinFactors(const Communicator& comm, const Matrix& restrictor, const Matrix& matrix,
+                  const Matrix& prolongator)
+      : r(restrictor.local), a(comm, matrix, restrictor.ghosts), p(comm, prolongator, a.ghosts()) {
+    comm.agree([&] { short_p = as_short_rows(p); });
+  }
+
+  ECHELON_INLINE void prefetch_short(std::span<const LocalIndex> list, std::size_t k) const {
+    __builtin_prefetch(&short_p[list[std::min(k + p_lead, list.size() - 1)]]);
+  }
+
+  const Csr<double>& r;
+  RowsWithGhosts a;
+  RowsWithGhosts p;
+  HostArray<ShortRow> short_p;  // the same rows, or none
+};
+
+// Sums rows of the product, with scratch of its own. A row of R A goes straight into the row of
+// (R A) P, so neither R A nor A P is ever stored.
+class GalerkinRows {
+ public:
+  explicit GalerkinRows(const GalerkinFactors& factors)
+      : factors_(factors),
+        ra_(factors.a.column_count()),
+        rap_(factors.p.column_count(), ShortRow::spare_columns) {}
+
+  // Returns the columns of the row of R A, which are good until the next call.
+  std::span<const LocalIndex> sum_row(LocalIndex i) {
+    const Csr<double>& r = factors_.r;
+    for (Offset k = r.pointers[i]; k < r.pointers[i + 1]; ++k) {
+      factors_.a.prefetch(r.columns, k, a_lead);
+      ra_.add(r.values[k], factors_.a[r.columns[k]]);
+    }
+    const auto reached = ra_.met();
+    std::size_t k = 0;
+    if (factors_.short_p.empty()) {
+      ra_.drain([&](LocalIndex j, double weight) {
+        factors_.p.prefetch(reached, k++, a_lead);
+        rap_.add(weight, factors_.p[j]);
+      });
+      return reached;
+    }
+    rap_.make_room(ShortRow::width * reached.size());
+    ra_.drain([&](LocalIndex j, double weight) {
+      factors_.prefetch_short(reached, k++);
+      const ShortRow& row = factors_.short_p[j];
+      rap_.add_some<ShortRow::width>(weight, row.columns.data(), row.values.data());
+    });
+    return reached;
+  }
+  // The caller drains it after each row.
+  RowSum& sum() { return rap_; }
+
+ private:
+  const GalerkinFactors& factors_;
+  RowSum ra_;
+  RowSum rap_;
+};
+
 }  // namespace
 
-// A row of R A goes straight into the row of (R A) P, so neither R A nor A P is ever stored.
 std::optional<Matrix> galerkin_product(const Communicator& comm, const Matrix& r, const Matrix& a,
                                        const Matrix& p, Offset most_nonzeros, Pattern* reached) {
-  const RowsWithGhosts a_rows(comm, a, r.ghosts);
-  const RowsWithGhosts p_rows(comm, p, a_rows.ghosts());
-  RowSum ra(a_rows.column_count());
-  RowSum rap(p_rows.column_count());
-  const auto sum_row = [&](LocalIndex i, auto see_columns) {
-    const SparseRow row = row_of(r.local, i);
-    for (LocalIndex k = 0; k < row.length; ++k) ra.add(row.values[k], a_rows[row.columns[k]]);
-    see_columns(ra.met());
-    ra.drain([&](LocalIndex j, double weight) { rap.add(weight, p_rows[j]); });
-  };
+  const GalerkinFactors factors(comm, r, a, p);
+  GalerkinRows rows(factors);
 
   const auto one_in = static_cast<std::uint64_t>(std::clamp<GlobalIndex>(r.rows() / 8, 1, 128));
   Offset expected = 0;
   std::size_t expected_reach = 0;
   r.row_layout.for_each([&](LocalIndex i, GlobalIndex row) {
     if (random_bits(0, row) % one_in != 0) return;
-    sum_row(i, [&](auto columns) { expected_reach += one_in * columns.size(); });
-    rap.drain([&](LocalIndex /*j*/, double /*sum*/) { expected += static_cast<Offset>(one_in); });
+    expected_reach += one_in * rows.sum_row(i).size();
+    rows.sum().drain(
+        [&](LocalIndex /*j*/, double /*sum*/) { expected += static_cast<Offset>(one_in); });
   });
   if (comm.sum(expected) > most_nonzeros) return std::nullopt;
 
   Matrix product;
   comm.agree([&] {
-    RowWriter writer(r.row_layout, p.column_layout, p_rows.ghosts(), expected + expected / 2);
+    RowWriter writer(r.row_layout, p.column_layout, factors.p.ghosts(), expected + expected / 2);
     if (reached != nullptr) {
       *reached = {};
       reached->columns.reserve(expected_reach + expected_reach / 2);
     }
     for (LocalIndex i = 0; i < r.local.rows(); ++i) {
-      sum_row(i, [reached](auto columns) {
-        if (reached == nullptr) return;
+      const auto columns = rows.sum_row(i);
+      if (reached != nullptr) {
         std::ranges::copy(columns, extend(reached->columns, columns.size()));
         reached->pointers.push_back(std::ssize(reached->columns));
-      });
-      writer.add_row(rap);
+      }
+      writer.add_row(rows.sum());
     }
     product = writer.finish();
   });
@@ -78,8 +131,9 @@ std::optional<Matrix> galerkin_product(const Communicator& comm, const Matrix& r
 // Sums that lie outside the pattern are left behind, and show when their column is next used.
 bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Matrix& a,
                              const Matrix& p, const Pattern& reached, Matrix& product) {
-  const RowsWithGhosts a_rows(comm, a, r.ghosts);
-  const RowsWithGhosts p_rows(comm, p, a_rows.ghosts());
+  const GalerkinFactors factors(comm, r, a, p);
+  const RowsWithGhosts& a_rows = factors.a;
+  const RowsWithGhosts& p_rows = factors.p;
   std::uint64_t strays = 0;
   comm.agree([&] {
     Csr<double>& to = product.local;
@@ -91,7 +145,7 @@ bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Ma
       ghost_columns[found - product.ghosts.begin()] = own + g;
     }
     HostArray<double> ra(a_rows.column_count(), 0.0);
-    HostArray<double> rap(p_rows.column_count(), 0.0);
+    HostArray<double> rap(p_rows.column_count() + ShortRow::spare_columns, 0.0);
     const auto sum_for = [&](LocalIndex j) -> double& {
       return rap[j < own ? j : ghost_columns[j - own]];
     };
@@ -104,10 +158,17 @@ bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Ma
         scatter_row(r.local.values[k], a_rows[r.local.columns[k]], ra.data());
       }
       for (Offset k = reached.pointers[i]; k < reached.pointers[i + 1]; ++k) {
-        p_rows.prefetch(reached.columns, k, p_lead);
-        const double weight = std::exchange(ra[reached.columns[k]], 0.0);
-        const SparseRow row = p_rows[reached.columns[k]];
-        for (Offset m = 0; m < row.length; ++m) rap[row.columns[m]] += weight * row.values[m];
+        const LocalIndex j = reached.columns[k];
+        const double weight = std::exchange(ra[j], 0.0);
+        if (factors.short_p.empty()) {
+          p_rows.prefetch(reached.columns, k, p_lead);
+          scatter_row(weight, p_rows[j], rap.data());
+          continue;
+        }
+        factors.prefetch_short(reached.columns, k);
+        const ShortRow& row = factors.short_p[j];
+#pragma GCC unroll 4
+        for (int m = 0; m < ShortRow::width; ++m) rap[row.columns[m]] += weight * row.values[m];
       }
       for (Offset k = to.pointers[i]; k < to.pointers[i + 1]; ++k) {
         to.values[k] = std::exchange(sum_for(to.columns[k]), 0.0);

@@ -196,6 +196,8 @@ void Level<T>::make_cycle(Plan& plan, const Matrix& a, Couplings couplings,
     if (!plan.expects_updates) rounded = {};
   }
   comm.agree([&] { parts.inverse_diagonal = Buffer<T>(device, a.local.rows()); });
+  // Without modes only the smoother would use an estimate, and gains less than that costs.
+  if (unknowns.modes.columns == 0) highest_ = eigenvalue_ceiling;
   weigh_smoother(plan, a, couplings, parts);
 
   const Aggregation aggregation = plan.options.aggregation;

@@ -44,7 +44,13 @@ class RowsWithGhosts {
     __builtin_prefetch(own_.columns.data() + first);
     __builtin_prefetch(own_.values.data() + first);
     __builtin_prefetch(own_.values.data() + first + 7);
+    if (!has_long_rows_) return;
+    __builtin_prefetch(own_.columns.data() + first + 16);
+    __builtin_prefetch(own_.values.data() + first + 15);
+    __builtin_prefetch(own_.values.data() + first + 23);
   }
+  Offset row_count() const { return Offset{own_rows_} + fetched_.rows(); }
+  Offset nonzeros() const { return own_.nonzeros() + fetched_.nonzeros(); }
   // The matrix's ghost columns, and then those that only the fetched rows have.
   const std::vector<GlobalIndex>& ghosts() const { return ghosts_; }
   std::size_t column_count() const { return own_.own_columns + ghosts_.size(); }
@@ -52,6 +58,7 @@ class RowsWithGhosts {
  private:
   const Csr<double>& own_;
   LocalIndex own_rows_;
+  bool has_long_rows_ = own_.nonzeros() > Offset{10} * own_rows_;
   Csr<double> fetched_;
   std::vector<GlobalIndex> ghosts_;
 };
@@ -60,38 +67,51 @@ class RowsWithGhosts {
 // the order they were first met, so neither depends on how a rank numbers them.
 class RowSum {
  public:
-  explicit RowSum(std::size_t columns) : sums_(columns, 0.0) {}
+  // What is added to the `spare` columns after the others is never seen again, and must be 0.
+  explicit RowSum(std::size_t columns, std::size_t spare = 0) : sums_(columns + spare, 0.0) {
+    std::fill_n(sums_.begin() + static_cast<Offset>(columns), spare, 1.0);
+  }
 
-  // Adds value(k) to column(k), for each k below `length`.
-  template <class Column, class Value>
-  ECHELON_INLINE void add(LocalIndex length, Column column, Value value) {
-    if (count_ + length > met_.size()) met_.resize(2 * (count_ + length));
-    double* const sums = sums_.data();
-    LocalIndex* next = met_.data() + count_;
-    // A zero marks a new column, with no branch. One that cancels to zero is listed twice.
-    for (LocalIndex k = 0; k < length; ++k) {
-      const LocalIndex j = column(k);
-      const double before = sums[j];
-      sums[j] = before + value(k);
-      *next = j;
-      next += std::bit_cast<std::uint64_t>(before) == 0 ? 1 : 0;
-    }
-    count_ = next - met_.data();
-  }
   ECHELON_INLINE void add(double weight, SparseRow row) {
-    add(
-        row.length, [&](LocalIndex k) { return row.columns[k]; },
-        [&](LocalIndex k) { return weight * row.values[k]; });
+    make_room(row.length);
+    LocalIndex k = 0;
+    for (; k + 4 <= row.length; k += 4) add_some<4>(weight, row.columns + k, row.values + k);
+    for (; k < row.length; ++k) add_some<1>(weight, row.columns + k, row.values + k);
   }
-  ECHELON_INLINE void add(LocalIndex column, double value) { add(1, {&column, &value, 1}); }
-  void discard(LocalIndex column) { sums_[column] = 0; }
+  // For adding so many entries with add_some.
+  ECHELON_INLINE void make_room(std::size_t entries) {
+    if (count_ + entries > met_.size()) met_.resize(2 * (count_ + entries));
+  }
+  // The columns differ, so no load has to wait for the stores of the others.
+  template <int count, class Value>
+  ECHELON_INLINE void add_some(double weight, const LocalIndex* columns, const Value* values) {
+    double* const sums = sums_.data();
+    LocalIndex* const met = met_.data();
+    LocalIndex js[count];
+    double before[count];
+    double terms[count];
+#pragma GCC unroll 4
+    for (int k = 0; k < count; ++k) {
+      js[k] = columns[k];
+      before[k] = sums[js[k]];
+      terms[k] = weight * values[k];
+    }
+#pragma GCC unroll 4
+    for (int k = 0; k < count; ++k) sums[js[k]] = before[k] + terms[k];
+      // A zero marks a new column, with no branch. One that cancels to zero is listed twice.
+#pragma GCC unroll 4
+    for (int k = 0; k < count; ++k) {
+      met[count_] = js[k];
+      count_ += std::bit_cast<std::uint64_t>(before[k]) == 0 ? 1 : 0;
+    }
+  }
 
   std::size_t most_entries() const { return count_; }
   // Every column that was added to, whatever its sum, and some twice.
   std::span<const LocalIndex> met() const { return {met_.data(), count_}; }
   // Calls visit(column, sum) for each sum that is not zero, and starts afresh.
   template <class Visit>
-  void drain(Visit visit) {
+  ECHELON_INLINE void drain(Visit visit) {
     for (const LocalIndex j : std::span(met_).first(std::exchange(count_, 0))) {
       const double sum = std::exchange(sums_[j], 0.0);
       if (std::bit_cast<std::uint64_t>(sum) != 0) visit(j, sum);
