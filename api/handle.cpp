@@ -3,49 +3,34 @@
 #include <fmt/ranges.h>
 
 #include <limits>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "engine/report/step_json.hpp"
 #include "engine/settings/names.hpp"
+#include "options/yaml/fields.hpp"
 #include "solvers/ordering/graph_partition.hpp"
-#include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
 
-using Leaves = std::map<std::string, std::string>;
-
-void add_leaves(const Value& value, const std::string& name, Leaves& leaves) {
-  if (value.kind == Value::Kind::scalar) leaves[name] = value.text;
-  for (const Value& item : value.items) add_leaves(item, name + "." + item.key, leaves);
-}
-
 // Whether two sets of options agree on every key that `matters`.
 template <class Matters>
 bool agree_on(const Value& one, const Value& other, Matters matters) {
-  std::array<Leaves, 2> leaves;
-  add_leaves(one, "", leaves[0]);
-  add_leaves(other, "", leaves[1]);
-  for (Leaves& some : leaves)
+  std::array leaves{leaves_of(one), leaves_of(other)};
+  for (auto& some : leaves)
     std::erase_if(some, [&](const auto& leaf) { return !matters(leaf.first); });
   return leaves[0] == leaves[1];
 }
 
 bool stops_a_solve(const std::string& key) {
-  return key == ".solver.rtol" || key == ".solver.atol" || key == ".solver.accuracy" ||
-         key == ".solver.max_iterations";
+  return key == "solver.rtol" || key == "solver.atol" || key == "solver.accuracy" ||
+         key == "solver.max_iterations";
 }
 bool shapes_set_up(const std::string& key) {
-  return !stops_a_solve(key) && !key.starts_with(".validate");
+  return !stops_a_solve(key) && !key.starts_with("validate");
 }
-bool picks_device(const std::string& key) { return key == ".backend" || key.starts_with(".cuda"); }
-
-template <class Vectors>
-std::uint64_t identity_of(const Communicator& comm, const Vectors* vectors) {
-  return vectors != nullptr ? hash_of(comm, *vectors) : 0;
-}
+bool picks_device(const std::string& key) { return key == "backend" || key.starts_with("cuda"); }
 
 }  // namespace
 
@@ -69,16 +54,17 @@ std::string SolverHandle::agreed(const std::string& own, std::string_view what) 
   return roots;
 }
 
-std::string SolverHandle::agreed_key(const char* key,
-                                     std::span<const std::string_view> known) const {
-  std::string name = agreed(key != nullptr ? key : "", "attachments");
-  if (std::ranges::find(known, name) == known.end()) {
+std::string_view SolverHandle::agreed_key(const char* key,
+                                          std::span<const std::string_view> known) const {
+  const std::string name = agreed(key != nullptr ? key : "", "attachments");
+  const auto found = std::ranges::find(known, name);
+  if (found == known.end()) {
     throw bad_input("this function attaches nothing named `{}`\n  use `{}`", name,
                     fmt::join(known, "` or `"));
   }
   require_operation("an attachment", around_.options.computation.operation == Operation::solve,
                     "solve");
-  return name;
+  return *found;
 }
 
 HeldMatrix& SolverHandle::held() {
@@ -125,37 +111,45 @@ void SolverHandle::use_device(int card, void* stream) {
 }
 
 void SolverHandle::attach_vectors(const char* key, const echelon_vectors* vectors) {
-  const std::string name =
-      agreed_key(key, std::array<std::string_view, 2>{"nullspace", "near_nullspace"});
+  Words known{"nullspace"};
+  known.insert(known.end(), attachment::vector_keys.begin(), attachment::vector_keys.end());
+  const std::string_view name = agreed_key(key, known);
   std::optional<AnyVectors> copy;
   if (comm_->any(vectors != nullptr)) {
-    const CallerVectors given(*comm_, around_.memory, vectors, name);
+    const CallerVectors given(*comm_, around_.memory, vectors, std::string(name));
     const Layout layout = Layout::even(*comm_, given.rows());
-    if (given.complex() && name == "near_nullspace") throw complex_near_nullspace();
+    if (given.complex() && name != "nullspace") throw complex_attachment(name);
     copy = given.complex() ? AnyVectors(given.read<Complex64>(layout)) : given.read<double>(layout);
   }
   const auto identity = [&](const std::optional<AnyVectors>& any) {
-    return any ? std::visit([&](const auto& held) { return identity_of(*comm_, &held); }, *any) : 0;
+    return any ? std::visit([&](const auto& held) { return hash_of(*comm_, held); }, *any) : 0;
   };
   // Callers tend to attach the same vectors before every update.
   if (name == "nullspace") {
     if (identity(copy) == identity(around_.null_vectors)) return;
     around_.null_vectors = std::move(copy);
   } else {
-    if (identity(copy) == identity_of(*comm_, around_.near_nullspace.get())) return;
-    around_.near_nullspace.reset();
-    if (copy)
-      around_.near_nullspace = std::make_shared<HostVectors<double>>(std::get<0>(std::move(*copy)));
+    auto& held = around_.attached.vectors;
+    if (identity(copy) == (held.contains(name) ? hash_of(*comm_, *held[name]) : 0)) return;
+    held.erase(name);
+    if (copy) held[name] = std::make_shared<HostVectors<double>>(std::get<0>(std::move(*copy)));
   }
   drop_engine();
 }
 
 void SolverHandle::attach_matrix(const char* key, const echelon_matrix* matrix) {
-  agreed_key(key, std::array<std::string_view, 1>{"preconditioner"});
-  if (comm_->all(matrix == nullptr)) return around_.preconditioner_matrix.reset();
-  around_.preconditioner_matrix =
-      copy_matrix(*comm_, {*comm_, around_.memory, matrix, "the preconditioner's matrix",
+  const bool is_outer =
+      agreed_key(key, Words{"preconditioner", attachment::second_matrix}) == "preconditioner";
+  const std::string_view name = is_outer ? attachment::matrix : attachment::second_matrix;
+  if (comm_->all(matrix == nullptr)) {
+    around_.attached.matrices.erase(name);
+    return;
+  }
+  SharedMatrix copy =
+      copy_matrix(*comm_, {*comm_, around_.memory, matrix,
+                           is_outer ? "the preconditioner's matrix" : "`second.matrix`",
                            CallerMatrix::Needs::pattern});
+  around_.attached.matrices[name] = std::move(copy);
 }
 
 void SolverHandle::set_up(const echelon_matrix* matrix, std::int64_t columns, int flags) {

@@ -38,7 +38,8 @@ class SolverHandle {
   void require_operation(std::string_view function, bool fits, std::string_view wanted) const;
   // Refuses an argument that is not the same on all ranks.
   std::string agreed(const std::string& own, std::string_view what) const;
-  std::string agreed_key(const char* key, std::span<const std::string_view> known) const;
+  // Returns the one of `known` that it equals.
+  std::string_view agreed_key(const char* key, std::span<const std::string_view> known) const;
 
   std::unique_ptr<Communicator> comm_;
   Value options_;  // all that has been given

@@ -13,15 +13,14 @@ namespace {
 // A caller who sets up an operator is taken to apply it often.
 constexpr std::int64_t presumed_repeats = 1000;
 
-// An attachment in the field of the system. `widen` makes a real one complex.
-template <class Wanted, class Any, class Widen>
-Wanted in_field(const Any& attached, std::string_view key, Widen widen) {
-  if (const auto* fitting = std::get_if<Wanted>(&attached)) return *fitting;
-  if constexpr (std::is_same_v<Wanted, std::variant_alternative_t<1, Any>>) {
-    return widen(std::get<0>(attached));
+template <class W>
+HostVectors<W> in_field(const Communicator& comm, const AnyVectors& null_vectors) {
+  if (const auto* fitting = std::get_if<HostVectors<W>>(&null_vectors)) return *fitting;
+  if constexpr (is_complex<W>) {
+    return convert_vectors<W>(comm, std::get<HostVectors<double>>(null_vectors));
   } else {
-    throw bad_input("the attached `{}` is complex, but the matrix is real\n  attach a real one",
-                    key);
+    throw bad_input(
+        "the attached `nullspace` is complex, but the matrix is real\n  attach a real one");
   }
 }
 
@@ -154,17 +153,10 @@ class Held final : public HeldMatrix {
     derive_operator(comm_, computation, posed);
     posed.as_read.reset();
     if (computation.operation != Operation::solve) return posed;
-    posed.near_nullspace = around_.near_nullspace;
-    if (const auto& other = around_.preconditioner_matrix) {
-      posed.for_preconditioner = in_field<MatrixPointer<W>>(
-          *other, "preconditioner",
-          [&](const auto& real) { return shared(convert_matrix<Complex64>(comm_, *real)); });
-    }
+    posed.attached = around_.attached;
     if (!around_.null_vectors || computation.solver.null_space != NullSpaceKind::given)
       return posed;
-    posed.null_vectors = in_field<HostVectors<W>>(
-        *around_.null_vectors, "nullspace",
-        [&](const auto& real) { return convert_vectors<Complex64>(comm_, real); });
+    posed.null_vectors = in_field<W>(comm_, *around_.null_vectors);
     if (const GlobalIndex rows = posed.null_vectors->layout.global_size();
         rows != matrix_->rows()) {
       throw bad_input(

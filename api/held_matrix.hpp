@@ -3,6 +3,7 @@
 #include "api/arrays/caller_matrix.hpp"
 #include "api/arrays/caller_vectors.hpp"
 #include "api/progress.hpp"
+#include "engine/placement/guidance.hpp"
 #include "engine/report/step_report.hpp"
 #include "options/library_options.hpp"
 #include "solvers/sparse/shared_matrix.hpp"
@@ -18,8 +19,7 @@ struct Surroundings {
   CallerProgress progress{comm};
   std::unique_ptr<Device> device;  // from the first set-up on
   std::optional<AnyVectors> null_vectors;
-  std::shared_ptr<const HostVectors<double>> near_nullspace;
-  std::optional<SharedMatrix> preconditioner_matrix;
+  Attached attached;
 
   StepReport report;  // of the last operation, or else of the last set-up or update
   std::vector<std::string> set_up_notices;

@@ -1,6 +1,7 @@
 add_library(echelon_engine STATIC
   engine.cpp
   job.cpp
+  placement/guidance.cpp
   placement/placement.cpp
   placement/scaling_advice.cpp
   posed_matrix.cpp

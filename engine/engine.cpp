@@ -16,12 +16,37 @@ MatrixPointer<T> in_precision(const Communicator& comm, const MatrixPointer<Wide
   }
 }
 
+// The preconditioner's own matrix may come and go.
+std::vector<std::string_view> lasting_keys(const Attached& attached) {
+  std::vector<std::string_view> keys;
+  for (const auto& [key, vectors] : attached.vectors) keys.push_back(key);
+  for (const auto& [key, matrix] : attached.matrices) {
+    if (key != attachment::matrix) keys.push_back(key);
+  }
+  return keys;
+}
+
+template <class W>
+MatrixPointer<W> in_system_field(const Communicator& comm, const SharedMatrix& matrix) {
+  if (const auto* fitting = std::get_if<MatrixPointer<W>>(&matrix)) return *fitting;
+  if constexpr (is_complex<W>) {
+    return shared(convert_matrix<W>(comm, *std::get<MatrixPointer<double>>(matrix)));
+  } else {
+    throw bad_input(
+        "the attached `preconditioner` is complex, but the matrix is real\n  attach a real one");
+  }
+}
+
 }  // namespace
 
 template <class T>
 Engine<T>::Engine(const EngineContext& context, const Computation& computation, const Usage& usage,
                   PosedMatrix<W>& posed)
-    : context_(context), computation_(computation), usage_(usage), frame_(posed.frame) {
+    : context_(context),
+      computation_(computation),
+      usage_(usage),
+      frame_(posed.frame),
+      attached_(lasting_keys(posed.attached)) {
   in_input_order([&] { set_up(posed); });
   context_.device.synchronize();
 }
@@ -32,7 +57,7 @@ void Engine<T>::set_up(PosedMatrix<W>& posed) {
   const bool applies_as_read = posed.applied == posed.as_read;
   matrices_ = take_matrices(posed);
   std::optional<Strategy> strategy =
-      place(context_, {computation_, usage_, frame_.side, std::move(posed.near_nullspace)},
+      place(context_, {computation_, usage_, frame_.side, take_guidance(posed, matrices_)},
             matrices_, placement_);
   if constexpr (std::is_same_v<T, W>) {
     if (applies_as_read && placement_.moves() && !placement_.shuffle) {
@@ -54,15 +79,18 @@ void Engine<T>::set_up(PosedMatrix<W>& posed) {
 template <class T>
 bool Engine<T>::can_follow(const PosedMatrix<W>& posed) const {
   return usage_.expects_updates && posed.frame.side == frame_.side &&
-         (posed.near_nullspace != nullptr) == (placement_.near_nullspace != nullptr);
+         lasting_keys(posed.attached) == attached_;
 }
 
 template <class T>
 void Engine<T>::update(PosedMatrix<W>& posed, bool keep_preconditioner) {
   context_.device.synchronize();
-  posed.near_nullspace.reset();
   in_input_order([&] {
-    placement_.follow(context_.comm, take_matrices(posed), matrices_);
+    PlacedMatrices<T> fresh = take_matrices(posed);
+    if (placement_.guidance.complement)
+      placement_.follow(context_.comm, take_guidance(posed, fresh));
+    posed.attached = {};
+    placement_.follow(context_.comm, std::move(fresh), matrices_);
     if (solver_) {
       solver_->update(*matrices_.system, facts_with(take_null_vectors(posed)), keep_preconditioner);
     } else {
@@ -101,8 +129,10 @@ PlacedMatrices<T> Engine<T>::take_matrices(PosedMatrix<W>& posed) const {
     matrices.unrounded = posed.applied;
   }
   matrices.system = in_precision<T>(comm, std::exchange(posed.applied, nullptr));
-  MatrixPointer<W> other = std::move(posed.for_preconditioner);
-  if (!other) return matrices;
+  const auto attached = posed.attached.matrices.find(attachment::matrix);
+  if (attached == posed.attached.matrices.end()) return matrices;
+  MatrixPointer<W> other = in_system_field<W>(comm, attached->second);
+  posed.attached.matrices.erase(attached);
   check_preconditioner_fits(frame_.row_layout.global_size(), other->rows(), other->columns());
   if (other->row_layout != frame_.row_layout) {
     other = shared(redistribute(comm, *other, frame_.row_layout));
@@ -113,6 +143,18 @@ PlacedMatrices<T> Engine<T>::take_matrices(PosedMatrix<W>& posed) const {
   matrices.for_preconditioner =
       about("the preconditioner's matrix", [&] { return in_precision<T>(comm, other); });
   return matrices;
+}
+
+template <class T>
+Guidance Engine<T>::take_guidance(PosedMatrix<W>& posed, const PlacedMatrices<T>& matrices) const {
+  const Communicator& comm = context_.comm;
+  Guidance guidance = guidance_from(
+      comm, std::exchange(posed.attached, {}), computation_.solver.preconditioner,
+      matrices.for_preconditioner ? *matrices.for_preconditioner : *matrices.system, context_.log);
+  if (guidance.complement && computation_.transpose != Transpose::no) {
+    *guidance.complement = transposed(comm, *guidance.complement, false);
+  }
+  return guidance;
 }
 
 template <class T>

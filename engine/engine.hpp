@@ -52,6 +52,7 @@ class Engine {
  private:
   void set_up(PosedMatrix<W>& posed);
   PlacedMatrices<T> take_matrices(PosedMatrix<W>& posed) const;
+  Guidance take_guidance(PosedMatrix<W>& posed, const PlacedMatrices<T>& matrices) const;
   std::optional<HostVectors<W>> take_null_vectors(PosedMatrix<W>& posed) const;
   SystemFacts<T> facts_with(const std::optional<HostVectors<W>>& null_vectors) const;
 
@@ -59,6 +60,7 @@ class Engine {
   Computation computation_;
   Usage usage_;
   OperatorShape frame_;
+  std::vector<std::string_view> attached_;  // the keys that an update must have too
   Placement placement_;
   PlacedMatrices<T> matrices_;  // only a solver keeps them
   std::unique_ptr<MatrixOperator<T>> op_;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/placement/guidance.hpp"
 #include "engine/settings/computation.hpp"
 #include "solvers/sparse/shared_matrix.hpp"
 
@@ -23,8 +24,7 @@ struct PosedMatrix {
   MatrixPointer<W> applied;           // that matrix, its triangle or its transpose
   OperatorShape frame;
   // These may be absent, and have any layout.
-  MatrixPointer<W> for_preconditioner;  // as read
-  std::shared_ptr<const HostVectors<double>> near_nullspace;
+  Attached attached;
   std::optional<HostVectors<W>> null_vectors;
 };
 

@@ -32,11 +32,9 @@ LibraryOptions read_options(const Value& options) {
   Step step;
   keys::step_keys(step, engine.precision).read_own_keys(top);
 
-  const auto solver = top.find("solver");
-  const auto preconditioner = solver ? solver->find("preconditioner") : std::nullopt;
   return {.computation = step,
           .engine = engine,
-          .block_size_given = preconditioner && preconditioner->find("block_size"),
+          .block_size_given = step.block_size_given,
           .null_space_given = top.find("nullspace").has_value()};
 }
 

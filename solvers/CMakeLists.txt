@@ -51,6 +51,7 @@ add_library(echelon_solvers STATIC
   generators/elasticity.cpp
   generators/generators.cpp
   generators/irregular.cpp
+  generators/stokes.cpp
   krylov/bicgstab.cpp
   krylov/cg.cpp
   krylov/column_record.cpp
@@ -101,6 +102,9 @@ add_library(echelon_solvers STATIC
   preconditioners/preconditioner.cpp
   preconditioners/relaxation/chebyshev.cpp
   preconditioners/relaxation/jacobi.cpp
+  preconditioners/schur/complement.cpp
+  preconditioners/schur/field_split.cpp
+  preconditioners/schur/schur.cpp
   solver.cpp
   sparse/assemble.cpp
   sparse/host_matrix.cpp
@@ -114,6 +118,8 @@ add_library(echelon_solvers STATIC
   sparse/triangle.cpp
   strategy.cpp
   structure/nodes.cpp
+  structure/rigid_modes.cpp
+  structure/saddle_point.cpp
   system/column_units.cpp
   system/constant_sets.cpp
   system/null_projection.cpp

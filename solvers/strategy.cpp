@@ -262,6 +262,7 @@ MethodKind method_for(const Traits& system, PreconditionerKind kind) {
 // The methods for a preconditioner that the user chose, and that is built from `source`.
 std::vector<MethodKind> methods_for(const Traits& system, const Traits& source,
                                     const PreconditionerOptions& options) {
+  if (options.kind == PreconditionerKind::schur) return {MethodKind::fgmres};
   const bool definite = options.kind == PreconditionerKind::none ||
                         (source.looks_definite() && keeps_symmetry(options));
   if (!system.hermitian || !definite) return {MethodKind::gmres, MethodKind::bicgstab};
@@ -285,9 +286,15 @@ SolverOptions fitted_to_method(SolverOptions rung) {
   if (rung.preconditioner.kind == PreconditionerKind::direct) {
     rung.preconditioner.direct.positive = rung.method == MethodKind::minres;
   }
-  if (rung.preconditioner.kind != PreconditionerKind::amg) return rung;
+  const bool needs_definite = rung.method == MethodKind::cg || rung.method == MethodKind::minres;
   MultigridOptions& multigrid = rung.preconditioner.multigrid;
-  multigrid.known_symmetric = rung.method == MethodKind::cg || rung.method == MethodKind::minres;
+  if (rung.preconditioner.kind == PreconditionerKind::schur) {
+    rung.preconditioner.schur.definite = needs_definite;
+  } else if (rung.preconditioner.kind == PreconditionerKind::amg) {
+    multigrid.known_symmetric = needs_definite;
+  } else {
+    return rung;
+  }
   // These two rely on a preconditioner that is linear to the last digits.
   if (rung.method == MethodKind::gmres || rung.method == MethodKind::minres) {
     multigrid.mixed_precision = false;
@@ -431,6 +438,11 @@ std::string describe(const SolverOptions& rung) {
         fmt::format("{}-cycle", name_in(cycle_names, amg.cycle)));
     add(amg.sweeps != MultigridOptions().sweeps, fmt::format("sweeps {}", amg.sweeps));
   }
+  for (const int field : {0, 1}) {
+    const PreconditionerKind kind = m.schur.block(field).kind;
+    add(kind != PreconditionerKind::automatic,
+        fmt::format("{} {}", field == 0 ? "first" : "second", name_in(preconditioner_names, kind)));
+  }
   add(m.kind == PreconditionerKind::direct && m.direct.mixed_precision, "single precision");
   add(m.matching, "matching");
   add(m.equilibrate == true && !m.matching, "equilibrated");
@@ -462,7 +474,7 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
   if (has_fill(m.kind)) {
     matrices +=
         3 * (m.kind == PreconditionerKind::iluk ? 1 + m.fill_or_default() : m.fill_or_default());
-  } else if (m.kind == PreconditionerKind::amg) {
+  } else if (m.kind == PreconditionerKind::amg || m.kind == PreconditionerKind::schur) {
     matrices += 2;
     vectors += 12;
   } else if (is_factorisation(m.kind) || m.kind == PreconditionerKind::automatic) {

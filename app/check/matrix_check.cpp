@@ -4,16 +4,20 @@
 #include "options/settings/names.hpp"
 #include "solvers/direct/plan.hpp"
 #include "solvers/generators/generators.hpp"
+#include "solvers/preconditioners/schur/field_split.hpp"
 #include "solvers/strategy.hpp"
 
 namespace echelon {
 namespace {
 
-// A model problem has a full diagonal and a symmetric pattern, and ties its first two rows.
+// A model problem has a symmetric pattern. It ties its first two rows and has a full diagonal, but
+// for Stokes flow, whose first row meets a pressure in the fourth.
 ExaminedMatrix outline_of(const GeneratedSize& size) {
-  const Offset half = (size.nonzeros - size.rows) / 2;
-  return {.shape = {size.rows, size.rows, size.nonzeros},
-          .content = TriangleSurvey{{.below = {half, 1, 0}, .above = {half, 0, 1}}}};
+  const Offset half = (size.nonzeros - size.rows + size.zero_diagonals) / 2;
+  const GlobalIndex tied = size.zero_diagonals > 0 ? 3 : 1;
+  TriangleSurvey survey{{.below = {half, tied, 0}, .above = {half, 0, tied}}};
+  if (size.zero_diagonals > 0) survey.first_zero_diagonal = tied;
+  return {.shape = {size.rows, size.rows, size.nonzeros}, .content = survey};
 }
 
 ExaminedMatrix hold(const Communicator& comm, const MatrixSource& source, Arrival arrival,
@@ -42,47 +46,57 @@ void check_surveyed(const Step& step, const TriangleSurvey& survey, StepOutline&
 
 template <class T>
 void check_applied(const Communicator& comm, const Step& step, const HostMatrix<T>& applied,
-                   const HostVectors<double>* modes, StepOutline& outline) {
+                   const Attached& attached, StepOutline& outline) {
   outline.applied_nonzeros = comm.sum(applied.local.nonzeros());
   if (step.operation != Operation::solve) return;
   SolverOptions options = step.solver;
-  options.preconditioner.multigrid.near_nullspace = modes;
+  Log silent;
+  const Guidance guidance = guidance_from(comm, attached, options.preconditioner, applied, silent);
+  options.preconditioner = guidance.lent_to(options.preconditioner);
+  const bool has_own_matrix = step.attached.matrices.contains(attachment::matrix);
+  if constexpr (!is_complex<T>) {
+    if (options.preconditioner.kind == PreconditionerKind::schur && !has_own_matrix) {
+      schur::split_of(comm, applied, guidance.fields.get());
+    }
+  }
   Strategy strategy = choose_strategy(comm, applied, options, outline.result.columns);
-  // The outline outlives the modes.
+  // The outline outlives the guidance.
   for (SolverOptions& rung : strategy.rungs) {
-    rung.preconditioner.multigrid.near_nullspace = nullptr;
+    rung.preconditioner = Guidance().lent_to(rung.preconditioner);
   }
   outline.solver = strategy.rungs.front();
   outline.reason = strategy.reason;
   outline.fallbacks.assign(strategy.rungs.begin() + 1, strategy.rungs.end());
   outline.plan = strategy.plan;
   if (!outline.plan && outline.solver.preconditioner.kind == PreconditionerKind::direct &&
-      !step.preconditioner_matrix) {
-    Log silent;
+      !has_own_matrix) {
     outline.plan = plan_direct(comm, applied, silent);
   }
 }
 
-// Poses the problem as a run does, with one vector that is made by rule. Only a generator's modes
-// are loaded, since `auto` looks at no others.
+// Poses the problem as a run does, with one vector that is made by rule. The preconditioner's own
+// matrix is left out, since it may be too large to hold.
 template <class Single>
 void check_held(const Communicator& comm, Step step, Precision precision,
                 const MatrixPointer<Wide<Single>>& matrix, StepOutline& outline) {
   if (!is_manufactured(step.input)) step.input = NamedVector::zeros;
   step.initial_guess.reset();
-  step.near_nullspace.reset();
   step.null_vectors.reset();
   Log silent;
   Inputs inputs = load_vectors(comm, step, nullptr, silent);
   inputs.matrix = matrix;
+  if (const auto& sources = step.attached.matrices; sources.contains(attachment::second_matrix)) {
+    inputs.attached.matrices[attachment::second_matrix] =
+        load_matrix(comm, sources.at(attachment::second_matrix), silent);
+  }
   const auto problem = pose_problem<Wide<Single>>(comm, step, std::move(inputs), std::nullopt);
-  const HostVectors<double>* modes = problem.near_nullspace.get();
   outline.triangle = stored_side(step, problem.frame);
   about(name_of(step.matrix), [&] {
     if (precision == Precision::binary32) {
-      check_applied(comm, step, convert_matrix<Single>(comm, *problem.applied), modes, outline);
+      check_applied(comm, step, convert_matrix<Single>(comm, *problem.applied), problem.attached,
+                    outline);
     } else {
-      check_applied(comm, step, *problem.applied, modes, outline);
+      check_applied(comm, step, *problem.applied, problem.attached, outline);
     }
   });
   if (precision == Precision::binary32) {
@@ -129,6 +143,9 @@ void check_operator(const Communicator& comm, const Step& step, Precision precis
         (step.solver.method == MethodKind::automatic ||
          step.solver.preconditioner.kind == PreconditionerKind::automatic)) {
       outline.unchecked.emplace_back("what `auto` will choose, which may take more memory");
+    }
+    if (step.solver.preconditioner.kind == PreconditionerKind::schur) {
+      outline.unchecked.emplace_back("schur's fields, and the sizes of what belongs to them");
     }
     if (step.solver.method == MethodKind::direct ||
         step.solver.preconditioner.kind == PreconditionerKind::direct) {

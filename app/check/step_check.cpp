@@ -8,6 +8,7 @@
 #include "options/settings/names.hpp"
 #include "solvers/ordering/weights.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
+#include "solvers/preconditioners/schur/schur.hpp"
 
 namespace echelon {
 namespace {
@@ -88,9 +89,10 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
     check_guess_count(name, guess.columns, input.columns);
     outline.result.complex = outline.result.complex || guess.complex;
   }
-  if (step.preconditioner_matrix) {
-    const ExaminedMatrix other = examine_matrix(comm, *step.preconditioner_matrix, log);
-    about(name_of(*step.preconditioner_matrix),
+  if (step.attached.matrices.contains(attachment::matrix)) {
+    const MatrixSource& source = step.attached.matrices.at(attachment::matrix);
+    const ExaminedMatrix other = examine_matrix(comm, source, log);
+    about(name_of(source),
           [&] { check_preconditioner_fits(rows, other.shape.rows, other.shape.columns); });
     outline.result.complex = outline.result.complex || other.complex;
     outline.unchecked.emplace_back(
@@ -106,12 +108,12 @@ StepOutline check_step(const Communicator& comm, const Case& settings, const Ste
   if (preconditioner.kind == PreconditionerKind::amg) {
     check_amg_fits(rows, outline.result.complex, preconditioner.multigrid.block_size.value_or(1));
   }
-  if (const auto modes = step.near_nullspace
-                             ? examine_vectors(comm, *step.near_nullspace, "near_nullspace",
-                                               Precision::binary64, previous, outline, log)
-                             : std::nullopt) {
-    if (modes->complex) throw complex_near_nullspace();
-    check_near_nullspace_fits(rows, modes->rows, modes->columns);
+  if (preconditioner.kind == PreconditionerKind::schur) check_schur_fits(outline.result.complex);
+  for (const auto& [name, source] : step.attached.vectors) {
+    const auto given =
+        examine_vectors(comm, source, name, Precision::binary64, previous, outline, log);
+    if (given && given->complex) throw complex_attachment(name);
+    if (given) check_attached_vectors(name, rows, given->rows, given->columns);
   }
   // With several unknowns a node it is the nodes' graph that is gathered, whose size is unknown.
   if (settings.reorder == Reorder::rcm && may_renumber(step, rows == columns) &&

@@ -49,7 +49,7 @@ Problem<Wide<T>> prepare(const RunContext& run, const Turn& turn, const Step& st
   if (!run.settings.validation.enabled) problem.as_read.reset();
   if (report.reused_setup) {
     problem.applied.reset();
-    problem.for_preconditioner.reset();
+    problem.attached = {};
     return problem;
   }
   report.loads.setup.bytes = run.comm.sum(held_bytes(*problem.applied));
@@ -106,8 +106,8 @@ Inputs load_inputs(const Communicator& comm, const Step& step, const Turn& turn,
     inputs.matrix = load_matrix(comm, step.matrix, log);
     turn.store.offer_matrix(turn.index, inputs.matrix);
   }
-  if (step.preconditioner_matrix) {
-    inputs.preconditioner_matrix = load_matrix(comm, *step.preconditioner_matrix, log);
+  for (const auto& [key, source] : step.attached.matrices) {
+    inputs.attached.matrices[key] = load_matrix(comm, source, log);
   }
   return inputs;
 }
@@ -119,7 +119,7 @@ std::int64_t loaded_bytes(const Inputs& inputs, bool with_matrix) {
        {&inputs.input, &inputs.guess, &inputs.null_vectors}) {
     if (*loaded) std::visit([&](const auto& x) { bytes += held_bytes(x); }, **loaded);
   }
-  if (inputs.near_nullspace) bytes += held_bytes(*inputs.near_nullspace);
+  for (const auto& [key, vectors] : inputs.attached.vectors) bytes += held_bytes(*vectors);
   return bytes;
 }
 

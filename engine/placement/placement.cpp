@@ -6,7 +6,6 @@
 #include "solvers/ordering/by_nodes.hpp"
 #include "solvers/ordering/graph_partition.hpp"
 #include "solvers/ordering/orderings.hpp"
-#include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/sparse/assemble.hpp"
 #include "solvers/structure/nodes.hpp"
 
@@ -64,10 +63,14 @@ Nodes nodes_to_keep(const Communicator& comm, const PreconditionerOptions& optio
 }
 
 template <class T>
-std::optional<Renumbering> renumber(const EngineContext& context, const Computation& computation,
+std::optional<Renumbering> renumber(const EngineContext& context, const Workload& workload,
                                     const Distribution& wanted, MatrixPointer<T>& matrix) {
   if (wanted.reorder != Reorder::rcm && wanted.partition != Partition::graph) return std::nullopt;
-  const Nodes nodes = nodes_to_keep(context.comm, computation.solver.preconditioner, *matrix);
+  const PreconditionerOptions options =
+      workload.guidance.lent_to(workload.computation.solver.preconditioner);
+  const Nodes nodes = nodes_to_keep(context.comm, options, *matrix);
+  const bool may_split = workload.computation.operation == Operation::solve && nodes.unknowns == 1;
+  const MatrixPointer<T> unmoved = may_split ? matrix : nullptr;
   std::optional<Renumbering> all;
   const auto adopt = [&](Renumbering next) {
     matrix = shared(renumbered(context.comm, *matrix, next, next));
@@ -89,16 +92,10 @@ std::optional<Renumbering> renumber(const EngineContext& context, const Computat
   if (wanted.partition == Partition::graph) {
     apply([&](const Weights& graph) { return graph_partition(context.comm, graph); });
   }
+  if (unmoved && all && keep_first_nodes_together(context.comm, options, *unmoved, *all)) {
+    matrix = shared(renumbered(context.comm, *unmoved, *all, *all));
+  }
   return all;
-}
-
-std::shared_ptr<const HostVectors<double>> renumbered_modes(const Communicator& comm,
-                                                            const HostVectors<double>& modes,
-                                                            const Renumbering& renumbering) {
-  check_near_nullspace_fits(renumbering.from.global_size(), modes.layout.global_size(),
-                            modes.columns);
-  return std::make_shared<const HostVectors<double>>(
-      VectorShuffle(comm, renumbering).forward(comm, redistribute(comm, modes, renumbering.from)));
 }
 
 // The wavefront's layout, if it is wanted and the matrix has one.
@@ -147,6 +144,11 @@ void Placement::follow(const Communicator& comm, PlacedMatrices<T> fresh,
   placed.for_preconditioner = moved(comm, *this, std::move(fresh.for_preconditioner));
 }
 
+void Placement::follow(const Communicator& comm, const Guidance& fresh) const {
+  const Guidance placed = renumbering ? fresh.renumbered(comm, *renumbering) : fresh;
+  *guidance.complement = std::move(*placed.complement);
+}
+
 Error Placement::in_input_order(const Communicator& comm, const Error& error) const {
   if (!shuffle || error.code() != ExitCode::numerical) return error;
   Error common = comm.share(error);
@@ -169,17 +171,15 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   chosen = wanted_distribution(context, workload, matrix->square());
   chosen.halo_as_read = halo_size(comm, matrix->column_layout, matrix->ghosts);
   placement.home = matrix->row_layout;
-  std::optional<Renumbering> renumbering = renumber(context, workload.computation, chosen, matrix);
+  std::optional<Renumbering> renumbering = renumber(context, workload, chosen, matrix);
   MatrixPointer<T>& other = matrices.for_preconditioner;
   if (other && renumbering) other = shared(renumbered(comm, *other, *renumbering, *renumbering));
-  placement.near_nullspace = workload.near_nullspace;
-  if (renumbering && workload.near_nullspace) {
-    placement.near_nullspace = renumbered_modes(comm, *workload.near_nullspace, *renumbering);
-  }
+  placement.guidance =
+      renumbering ? workload.guidance.renumbered(comm, *renumbering) : workload.guidance;
   std::optional<Strategy> strategy;
   if (workload.computation.operation == Operation::solve) {
     SolverOptions options = workload.computation.solver;
-    options.preconditioner.multigrid.near_nullspace = placement.near_nullspace.get();
+    options.preconditioner = placement.guidance.lent_to(options.preconditioner);
     strategy = choose_strategy(comm, *matrix, options, workload.usage.columns,
                                matrices.for_preconditioner.get());
   }

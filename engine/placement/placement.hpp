@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "engine/placement/guidance.hpp"
 #include "engine/report/step_report.hpp"
 #include "engine/settings/context.hpp"
 #include "solvers/ordering/vector_shuffle.hpp"
@@ -28,7 +29,7 @@ struct Placement {
   std::optional<VectorShuffle> shuffle;
   std::optional<Renumbering> renumbering;  // kept only for updates
   // In the operator's order. The strategy refers to it.
-  std::shared_ptr<const HostVectors<double>> near_nullspace;
+  Guidance guidance;
 
   bool moves() const { return shuffle || home != work; }
 
@@ -43,6 +44,8 @@ struct Placement {
   // Puts matrices with new values where `placed` are, in their stead.
   template <class T>
   void follow(const Communicator& comm, PlacedMatrices<T> fresh, PlacedMatrices<T>& placed) const;
+  // The same for the Schur complement, which is all of the guidance that an update can change.
+  void follow(const Communicator& comm, const Guidance& fresh) const;
 
   // The error, with the row that it names counted as the input counts it.
   Error in_input_order(const Communicator& comm, const Error& error) const;
@@ -59,8 +62,8 @@ inline bool may_renumber(const Computation& computation, bool square) {
 struct Workload {
   const Computation& computation;
   const Usage& usage;
-  std::optional<Triangle> side;                               // for trisolve
-  std::shared_ptr<const HostVectors<double>> near_nullspace;  // may be null
+  std::optional<Triangle> side;  // for trisolve
+  Guidance guidance;
 };
 
 // Puts the matrices where the options want them, in place of the old ones. For a solve it returns

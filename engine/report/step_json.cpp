@@ -23,6 +23,10 @@ Json factor_json(const FactorFacts& factor) {
   return json;
 }
 
+bool factors_by_rank(const PreconditionerOptions& options) {
+  return options.scope == Scope::rank || std::ranges::any_of(options.schur.blocks, factors_by_rank);
+}
+
 void add_solve(Json& json, const SolveReport& solve) {
   json["method"] = name_in(method_names, solve.options.method);
   json["preconditioner"] = name_in(preconditioner_names, solve.options.preconditioner.kind);
@@ -164,7 +168,7 @@ Json step_json(const StepReport& step) {
 
 void add_device(Json& json, const DeviceInfo& device, std::span<const StepReport> steps) {
   const auto depends_on_ranks = [](const StepReport& step) {
-    return (step.solve && step.solve->options.preconditioner.scope == Scope::rank) ||
+    return (step.solve && factors_by_rank(step.solve->options.preconditioner)) ||
            (step.distribution && step.distribution->partition == Partition::graph);
   };
   json["backend"] = device.backend;

@@ -110,13 +110,14 @@ ECHELON_API int echelon_set_options(echelon_solver* solver, const char* options)
  * Without it, they are the thread's current device and the default stream. */
 ECHELON_API int echelon_use_device(echelon_solver* solver, int32_t device, void* stream);
 
-/* Collective. Gives a solve what a case would read from a file. `key` is "near_nullspace", or
- * "nullspace", which counts unless the options have that key. NULL withdraws what was given. After
- * a change, the next operation makes the set-up again. */
+/* Collective. Gives a solve what a case would read from a file. `key` is "nullspace", which counts
+ * unless the options have that key, or a key of the preconditioner: "near_nullspace",
+ * "coordinates", "fields", "first.near_nullspace" or "first.coordinates". NULL withdraws what was
+ * given. After a change, the next operation makes the set-up again. */
 ECHELON_API int echelon_attach_vectors(echelon_solver* solver, const char* key,
                                        const echelon_vectors* vectors);
 /* Collective. The same for "preconditioner", the matrix that the next set-up or update builds the
- * preconditioner from in place of the system's. */
+ * preconditioner from in place of the system's, and for schur's "second.matrix". */
 ECHELON_API int echelon_attach_matrix(echelon_solver* solver, const char* key,
                                       const echelon_matrix* matrix);
 

@@ -243,14 +243,14 @@ class Solver {
     finish(echelon_use_device(handle(), device, stream));
   }
 
-  // `key` is "nullspace" or "near_nullspace".
+  // `key` is "nullspace", "coordinates" or another of echelon_attach_vectors.
   void attach_vectors(const std::string& key, const ConstVectorView& vectors) {
     finish(echelon_attach_vectors(handle(), key.c_str(), &vectors.raw()));
   }
   void detach_vectors(const std::string& key) {
     finish(echelon_attach_vectors(handle(), key.c_str(), nullptr));
   }
-  // `key` is "preconditioner".
+  // `key` is "preconditioner" or "second.matrix".
   void attach_matrix(const std::string& key, const MatrixView& matrix) {
     finish(echelon_attach_matrix(handle(), key.c_str(), &matrix.raw()));
   }

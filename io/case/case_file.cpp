@@ -122,8 +122,8 @@ std::vector<InputFile> input_files(const Step& step) {
   add(step.matrix);
   add(step.input);
   if (step.initial_guess) add(*step.initial_guess);
-  if (step.near_nullspace) add(*step.near_nullspace);
-  if (step.preconditioner_matrix) add(*step.preconditioner_matrix);
+  for (const auto& [key, source] : step.attached.vectors) add(source);
+  for (const auto& [key, source] : step.attached.matrices) add(source);
   if (step.null_vectors) add(*step.null_vectors);
   return files;
 }

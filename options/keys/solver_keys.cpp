@@ -51,14 +51,11 @@ OptionTable solver_keys(Step& step, Precision precision) {
   return {
       Option("method", solver.method, choice(method_names), "A Krylov method, or `direct`")
           .selects(),
-      Option("preconditioner",
-             preconditioner_value(
-                 {solver.preconditioner, step.near_nullspace, step.preconditioner_matrix}),
-             "A name, or a type with options")
+      Option("preconditioner", preconditioner_value(step), "A name, or a type with options")
           .by_default([&step](const Field&) { take_block_size_of_generator(step); })
           .then([&step](const Field& field, const Field&) {
             check_fits_method(step.solver, field);
-            share_scalar(step.matrix, step.preconditioner_matrix);
+            for (auto& [key, source] : step.attached.matrices) share_scalar(step.matrix, source);
           }),
       Option("accuracy", solver.accuracy, accuracy_form(single ? 2e-7 : 4e-16),
              "The largest estimated error, relative to the answer's largest entry")

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "comm/index.hpp"
+#include "engine/settings/attachments.hpp"
 #include "engine/settings/computation.hpp"
 #include "options/settings/engine_kind.hpp"
 #include "options/settings/file_object.hpp"
@@ -44,6 +45,8 @@ struct RandomVectors {
 
 using VectorSource = std::variant<FileObject, Table, NamedVector, RandomVectors>;
 
+using AttachedSources = Attachments<VectorSource, MatrixSource>;
+
 inline bool is_previous(const VectorSource& source) {
   const auto* name = std::get_if<NamedVector>(&source);
   return name != nullptr && *name == NamedVector::previous;
@@ -55,11 +58,9 @@ struct Step : Computation {
   VectorSource input;  // `vector` for spmv, otherwise `rhs`
   std::optional<VectorSource> initial_guess;
   std::int64_t repeat = 1;
-  std::string name;  // empty if its result is not to be kept
-  // For amg. A run loads it into the solver's options.
-  std::optional<VectorSource> near_nullspace;
-  // What the preconditioner is built from, in place of the matrix.
-  std::optional<MatrixSource> preconditioner_matrix;
+  std::string name;                          // empty if its result is not to be kept
+  AttachedSources attached;                  // to the preconditioner
+  bool block_size_given = false;             // by the options, and not by a generator
   std::optional<VectorSource> null_vectors;  // for NullSpaceKind::given
 
   bool null_vectors_are_previous() const { return null_vectors && is_previous(*null_vectors); }

@@ -165,12 +165,16 @@ Shape OptionTable::shape() const {
     forms.parts.push_back(map_shape(false));
     return forms;
   }
-  // A map for each type, with that type's options alone.
+  // A map for each type, with that type's options alone. Only the default need not be named.
+  const std::string usual = selected_word();
   for (const std::string_view word : words) {
     const Value selected = scalar_value(word);
     selector->value_.read(Field(selected, ""));
     Shape& map = forms.parts.emplace_back(map_shape(true));
-    std::ranges::find(map.parts, true, &Shape::selects)->words = {word};
+    Shape& type = *std::ranges::find(map.parts, true, &Shape::selects);
+    type.words = {word};
+    type.required = type.required || word != usual;
+    if (type.required) type.default_text.clear();
   }
   return forms;
 }

@@ -4,6 +4,25 @@
 #include <utility>
 
 namespace echelon {
+namespace {
+
+void add_leaves(const Value& value, const std::string& name,
+                std::map<std::string, std::string>& leaves) {
+  if (value.kind == Value::Kind::scalar) leaves[name] = value.text;
+  for (std::size_t i = 0; i < value.items.size(); ++i) {
+    const std::string key = value.kind == Value::Kind::map ? value.items[i].key : std::to_string(i);
+    const std::string inner = name.empty() ? key : fmt::format("{}.{}", name, key);
+    add_leaves(value.items[i], key == "type" ? name : inner, leaves);
+  }
+}
+
+}  // namespace
+
+std::map<std::string, std::string> leaves_of(const Value& value) {
+  std::map<std::string, std::string> leaves;
+  add_leaves(value, "", leaves);
+  return leaves;
+}
 
 const Value* Value::find(std::string_view member) const {
   if (kind != Kind::map) return nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -38,5 +39,9 @@ struct Value {
 Value parse_yaml(std::string text, const Origin& origin);
 
 std::string to_yaml(const Value& value);
+
+// Every scalar under its dotted key, such as solver.rtol. `{type: NAME}` and NAME alone come out
+// the same.
+std::map<std::string, std::string> leaves_of(const Value& value);
 
 }  // namespace echelon

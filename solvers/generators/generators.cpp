@@ -7,6 +7,7 @@
 
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/irregular.hpp"
+#include "solvers/generators/stokes.hpp"
 #include "solvers/sparse/random.hpp"
 
 namespace echelon {
@@ -183,6 +184,8 @@ constexpr GeneratorInfo generator_kinds[] = {
                                          "7-point diffusion whose coefficient jumps by 1e6"),
     {elasticity_kind, "linear elasticity of a cube with one face clamped, 3 unknowns a node", 3,
      elasticity_size, elasticity_matrix},
+    {"stokes", "Stokes flow in a cube on a staggered grid, 4 unknowns a cell", 3, stokes_size,
+     stokes_matrix},
 };
 
 const GeneratorInfo& checked_generator(std::string_view kind, GlobalIndex size) {

@@ -10,6 +10,7 @@ namespace echelon {
 struct GeneratedSize {
   GlobalIndex rows;
   Offset nonzeros;  // of a random graph, a bound
+  GlobalIndex zero_diagonals = 0;
 };
 
 struct GeneratorInfo {

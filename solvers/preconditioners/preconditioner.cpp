@@ -9,6 +9,7 @@
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/relaxation/relaxation.hpp"
+#include "solvers/preconditioners/schur/schur.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -156,6 +157,7 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const PreconditionerTask<
   if (options.kind == PreconditionerKind::chebyshev) return make_chebyshev(task);
   if (options.kind == PreconditionerKind::amg) return make_amg(task);
   if (options.kind == PreconditionerKind::direct) return make_complete_factor(task);
+  if (options.kind == PreconditionerKind::schur) return make_schur(task, make_preconditioner<T>);
   if (!is_factorisation(options.kind)) return nullptr;
   if (options.scope == Scope::global && !renumbers(options)) return factor(task);
   return std::make_unique<IndirectFactors<T>>(task);

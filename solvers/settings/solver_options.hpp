@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace echelon {
 
@@ -22,7 +23,8 @@ enum class PreconditionerKind {
   iluk,
   ilut,
   amg,
-  direct
+  direct,
+  schur
 };
 enum class Scope { global, rank };
 enum class Ordering { natural, multicolor, rcm, amd };
@@ -55,6 +57,7 @@ inline constexpr auto preconditioner_names = std::to_array<Named<PreconditionerK
     {"ilut", PreconditionerKind::ilut},
     {"amg", PreconditionerKind::amg},
     {"direct", PreconditionerKind::direct},
+    {"schur", PreconditionerKind::schur},
 });
 inline constexpr auto scope_names =
     std::to_array<Named<Scope>>({{"global", Scope::global}, {"rank", Scope::rank}});
@@ -98,6 +101,8 @@ constexpr bool has_basis(MethodKind method) {
 }
 
 template <class T>
+struct HostMatrix;
+template <class T>
 struct HostVectors;
 
 struct MultigridOptions {
@@ -128,6 +133,22 @@ struct DirectOptions {
   bool operator==(const DirectOptions&) const = default;
 };
 
+struct PreconditionerOptions;
+
+// What it points to has the system's rows, in any layout, and must outlive the solver. The outer
+// `multigrid` gives the first block its near-null space, and can forbid both their mixed precision.
+struct SchurOptions {
+  const HostVectors<double>* fields = nullptr;  // 0 or 1 in each row; null to go by the diagonal
+  // Its block in the second field stands in for the Schur complement. It may be null, and an update
+  // reads it again.
+  const HostMatrix<double>* complement = nullptr;
+  std::vector<PreconditionerOptions> blocks;  // `first` and `second`, or empty if both are `auto`
+  bool definite = false;  // block diagonal, and not triangular. Only the strategy sets it.
+
+  PreconditionerOptions block(int field) const;
+  bool operator==(const SchurOptions& other) const;
+};
+
 struct PreconditionerOptions {
   PreconditionerKind kind = PreconditionerKind::automatic;
   Scope scope = Scope::global;
@@ -142,12 +163,18 @@ struct PreconditionerOptions {
   std::int64_t work_limit = std::numeric_limits<std::int64_t>::max();
   MultigridOptions multigrid;
   DirectOptions direct;
+  SchurOptions schur;
 
   double fill_or_default() const {
     return fill.value_or(kind == PreconditionerKind::iluk ? 1 : 10);
   }
   bool operator==(const PreconditionerOptions&) const = default;
 };
+
+inline PreconditionerOptions SchurOptions::block(int field) const {
+  return blocks.empty() ? PreconditionerOptions() : blocks[field];
+}
+inline bool SchurOptions::operator==(const SchurOptions& other) const = default;
 
 constexpr int default_restart = 30;
 constexpr double usual_accuracy(bool single_precision) { return single_precision ? 1e-3 : 1e-6; }

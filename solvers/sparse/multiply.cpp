@@ -25,6 +25,18 @@ HostVectors<T> multiply(const Communicator& comm, const HostMatrix<T>& a, const 
   return y;
 }
 
+HostVectors<double> picked_rows(const Communicator& comm, const HostVectors<double>& x,
+                                const Layout& layout, std::span<const GlobalIndex> picked) {
+  HostMatrix<double> selection;
+  comm.agree([&] {
+    MatrixBuilder<double> builder(layout, x.layout, layout.local_size());
+    const double one = 1;
+    for (const GlobalIndex& row : picked) builder.add_row({&row, 1}, {&one, 1});
+    selection = builder.finish();
+  });
+  return multiply(comm, selection, x);
+}
+
 #define INSTANTIATE(T)                                                        \
   template HostVectors<T> multiply(const Communicator&, const HostMatrix<T>&, \
                                    const HostVectors<T>&);

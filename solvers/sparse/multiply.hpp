@@ -9,4 +9,8 @@ namespace echelon {
 template <class T>
 HostVectors<T> multiply(const Communicator& comm, const HostMatrix<T>& a, const HostVectors<T>& x);
 
+// Vectors under `layout`, whose local row i is row picked[i] of x. Collective.
+HostVectors<double> picked_rows(const Communicator& comm, const HostVectors<double>& x,
+                                const Layout& layout, std::span<const GlobalIndex> picked);
+
 }  // namespace echelon

@@ -133,6 +133,33 @@ def test_elasticity(echelon, tmp_path):
     assert np.abs(a @ modes)[away_from_the_clamp].max() < 1e-13
 
 
+def test_stokes(echelon):
+    size = 4
+    difference = tridiagonal(size, -1, 1, 0)  # of a cell's two faces, with a wall before the first
+    along = difference.T @ difference
+    across = along + diags(np.eye(size)[0])
+    half = diags(1 - np.eye(size)[-1] / 2)
+    same = diags(np.ones(size))
+
+    def on_axes(factors):
+        return functools.reduce(kron, factors[::-1])
+
+    def unit(i, j):
+        return np.outer(np.eye(4)[i], np.eye(4)[j])
+
+    expected = 0
+    for u in range(3):
+        volumes = [half if axis == u else same for axis in range(3)]
+        for axis in range(3):
+            factors = [*volumes[:axis], along if axis == u else across, *volumes[axis + 1 :]]
+            expected += kron(on_axes(factors), unit(u, u))
+        divergence = kron(on_axes([difference if a == u else same for a in range(3)]), unit(3, u))
+        expected -= divergence + divergence.T
+    a = generated(echelon, "stokes", size, ranks=2)
+    np.testing.assert_array_equal(a.toarray(), expected.toarray())
+    assert np.linalg.cond(a.toarray()) < 1e3
+
+
 def test_power_law(echelon):
     a = generated(echelon, "powerlaw", 20).tocsr()
     assert 14 * 8000 < a.nnz <= 16 * 8000

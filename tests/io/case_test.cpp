@@ -206,7 +206,7 @@ TEST_F(CaseFile, APreconditionerMayHaveAMatrixOfItsOwn) {
   EXPECT_THAT(input_files(settings), ElementsAre(folder / "a.h5", folder / "p.h5"));
   EXPECT_TRUE(input_files(settings.steps[0]).back().is_matrix);
   const Step again = read(resolved_case(settings)).steps[0];
-  EXPECT_EQ(std::get<FileObject>(again.preconditioner_matrix.value_or(Table{})).path, "/P");
+  EXPECT_EQ(std::get<FileObject>(again.attached.matrices.at(attachment::matrix)).path, "/P");
   EXPECT_THAT(resolved_case(read(solve, {"solver.preconditioner.type=jacobi"})),
               HasSubstr("preconditioner: jacobi,"));
   EXPECT_THAT(refusal(solve + "solver: {preconditioner: {type: none, matrix: p.h5}}"),

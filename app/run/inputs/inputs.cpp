@@ -5,7 +5,6 @@
 #include "io/matrix_file.hpp"
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/generators.hpp"
-#include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/sparse/multiply.hpp"
 #include "solvers/sparse/random.hpp"
 
@@ -61,23 +60,18 @@ AnyVectors widened(const Communicator& comm, const HostVectors<T>& vectors) {
   return convert_vectors<Wide<T>>(comm, vectors);
 }
 
-bool holds_complex(const std::optional<SharedMatrix>& matrix) {
-  return matrix && std::holds_alternative<MatrixPointer<Complex64>>(*matrix);
+bool holds_complex(const SharedMatrix& matrix) {
+  return std::holds_alternative<MatrixPointer<Complex64>>(matrix);
 }
 
 bool holds_complex(const std::optional<AnyVectors>& vectors) {
   return vectors && std::holds_alternative<HostVectors<Complex64>>(*vectors);
 }
 
-void make_complex(const Communicator& comm, SharedMatrix& matrix) {
-  if (const auto* real = std::get_if<MatrixPointer<double>>(&matrix)) {
-    matrix = shared(convert_matrix<Complex64>(comm, **real));
-  }
-}
-
 void make_complex(const Communicator& comm, Inputs& inputs) {
-  make_complex(comm, inputs.matrix);
-  if (inputs.preconditioner_matrix) make_complex(comm, *inputs.preconditioner_matrix);
+  if (const auto* real = std::get_if<MatrixPointer<double>>(&inputs.matrix)) {
+    inputs.matrix = shared(convert_matrix<Complex64>(comm, **real));
+  }
   for (std::optional<AnyVectors>* vectors : {&inputs.input, &inputs.guess, &inputs.null_vectors}) {
     if (!*vectors || holds_complex(*vectors)) continue;
     *vectors = convert_vectors<Complex64>(comm, std::get<HostVectors<double>>(**vectors));
@@ -103,25 +97,24 @@ auto read_and_tell(Read read, const Communicator& comm, const FileObject& file, 
   return content;
 }
 
-// The case's, or else the generator's if amg may want it.
-std::shared_ptr<const HostVectors<double>> load_near_nullspace(const Communicator& comm,
-                                                               const Step& step, Log& log) {
+// The case's, or else a generator's modes if amg may want them.
+void load_attached_vectors(const Communicator& comm, const Step& step, Inputs& inputs, Log& log) {
+  const auto attach = [&](std::string_view key, std::optional<AnyVectors> vectors) {
+    if (!vectors) return;
+    if (holds_complex(vectors)) throw complex_attachment(key);
+    inputs.attached.vectors[key] = std::make_shared<const HostVectors<double>>(
+        std::get<HostVectors<double>>(std::move(*vectors)));
+  };
+  for (const auto& [key, source] : step.attached.vectors) {
+    attach(key, load_source(comm, source, nullptr, log));
+  }
   const PreconditionerOptions& options = step.solver.preconditioner;
   const auto* model = std::get_if<GeneratedMatrix>(&step.matrix);
-  std::optional<AnyVectors> modes;
-  if (step.near_nullspace) {
-    modes = load_source(comm, *step.near_nullspace, nullptr, log);
-  } else if (step.operation == Operation::solve && model != nullptr &&
-             model->kind == elasticity_kind &&
-             options.multigrid.block_size == elasticity_block_size &&
-             (options.kind == PreconditionerKind::amg ||
-              options.kind == PreconditionerKind::automatic)) {
-    modes = rigid_body_modes(comm, model->size);
+  if (step.attached.vectors.empty() && step.operation == Operation::solve && model != nullptr &&
+      model->kind == elasticity_kind && options.multigrid.block_size == elasticity_block_size &&
+      (options.kind == PreconditionerKind::amg || options.kind == PreconditionerKind::automatic)) {
+    attach(attachment::near_nullspace, rigid_body_modes(comm, model->size));
   }
-  if (!modes) return nullptr;
-  if (holds_complex(modes)) throw complex_near_nullspace();
-  return std::make_shared<const HostVectors<double>>(
-      std::get<HostVectors<double>>(std::move(*modes)));
 }
 
 }  // namespace
@@ -145,7 +138,7 @@ Inputs load_vectors(const Communicator& comm, const Step& step, const AnyResult*
   Inputs inputs{.input = load_source(comm, step.input, previous, log)};
   if (step.initial_guess) inputs.guess = load_source(comm, *step.initial_guess, previous, log);
   if (step.null_vectors) inputs.null_vectors = load_source(comm, *step.null_vectors, previous, log);
-  inputs.near_nullspace = load_near_nullspace(comm, step, log);
+  load_attached_vectors(comm, step, inputs, log);
   return inputs;
 }
 
@@ -183,9 +176,10 @@ MatrixShape shape_of(const Communicator& comm, const SharedMatrix& matrix) {
 }
 
 void match_fields(const Communicator& comm, Inputs& inputs, bool complex) {
-  if (complex || holds_complex(inputs.matrix) || holds_complex(inputs.preconditioner_matrix) ||
-      holds_complex(inputs.input) || holds_complex(inputs.guess) ||
-      holds_complex(inputs.null_vectors)) {
+  const auto other = inputs.attached.matrices.find(attachment::matrix);
+  if (other != inputs.attached.matrices.end() && holds_complex(other->second)) complex = true;
+  if (complex || holds_complex(inputs.matrix) || holds_complex(inputs.input) ||
+      holds_complex(inputs.guess) || holds_complex(inputs.null_vectors)) {
     make_complex(comm, inputs);
   }
 }

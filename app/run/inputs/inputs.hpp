@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/log.hpp"
+#include "engine/placement/guidance.hpp"
 #include "engine/report/step_report.hpp"
 #include "options/settings/case.hpp"
 #include "solvers/sparse/shared_matrix.hpp"
@@ -23,9 +24,8 @@ struct Inputs {
   SharedMatrix matrix;
   std::optional<AnyVectors> input;
   std::optional<AnyVectors> guess;
-  std::shared_ptr<const HostVectors<double>> near_nullspace;
   std::optional<AnyVectors> null_vectors;
-  std::optional<SharedMatrix> preconditioner_matrix;
+  Attached attached;
 };
 
 // Nothing for vectors that a rule describes. `previous` is the result of the step before, and may

@@ -55,11 +55,7 @@ Problem<W> pose_problem(const Communicator& comm, const Step& step, Inputs input
                         const std::optional<OperatorShape>& known) {
   Problem<W> problem;
   problem.as_read = std::get<MatrixPointer<W>>(std::move(inputs.matrix));
-  if (inputs.preconditioner_matrix) {
-    problem.for_preconditioner =
-        std::get<MatrixPointer<W>>(std::move(*inputs.preconditioner_matrix));
-  }
-  problem.near_nullspace = std::move(inputs.near_nullspace);
+  problem.attached = std::move(inputs.attached);
   if (known && !is_manufactured(step.input) &&
       !(step.initial_guess && is_manufactured(*step.initial_guess))) {
     problem.frame = *known;

@@ -18,7 +18,7 @@ std::string matrix_identity(MatrixSource source) {
 // A new setting of a step counts here as soon as the resolved case states it.
 std::string settings_identity(Step step) {
   step.matrix = GeneratedMatrix{};
-  step.preconditioner_matrix.reset();
+  step.attached.matrices.clear();
   step.name.clear();
   step.input = NamedVector::ones;
   step.initial_guess.reset();
@@ -27,8 +27,11 @@ std::string settings_identity(Step step) {
 }
 
 std::string setup_identity(const Step& step) {
-  return matrix_identity(step.matrix) + settings_identity(step) +
-         (step.preconditioner_matrix ? matrix_identity(*step.preconditioner_matrix) : "");
+  std::string identity = matrix_identity(step.matrix) + settings_identity(step);
+  for (const auto& [key, source] : step.attached.matrices) {
+    identity.append(key).append(matrix_identity(source));
+  }
+  return identity;
 }
 
 // Rank 0 decides, since nodes may see files differently.

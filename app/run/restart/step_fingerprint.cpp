@@ -11,15 +11,7 @@
 namespace echelon {
 namespace {
 
-// `{type: NAME}` and NAME alone come out the same.
-void flatten(const Value& value, const std::string& name, Fingerprint& fingerprint) {
-  if (value.kind == Value::Kind::scalar) fingerprint[name] = value.text;
-  for (std::size_t i = 0; i < value.items.size(); ++i) {
-    const std::string key = value.kind == Value::Kind::map ? value.items[i].key : std::to_string(i);
-    const std::string inner = name.empty() ? key : fmt::format("{}.{}", name, key);
-    flatten(value.items[i], key == "type" ? name : inner, fingerprint);
-  }
-}
+Fingerprint stated_in(const Step& step) { return leaves_of(parse_yaml(resolved_step(step), {})); }
 
 // From the resolved case, so a new setting counts as soon as that states it.
 Fingerprint settings_of(Step step) {
@@ -27,16 +19,14 @@ Fingerprint settings_of(Step step) {
   step.matrix = GeneratedMatrix{};
   step.input = NamedVector::ones;
   step.initial_guess.reset();
-  step.near_nullspace.reset();
-  step.preconditioner_matrix.reset();
+  step.attached = {};
   // Stated as format version 1 states them, so that its checkpoints are of the same problem.
   std::optional<bool>& equilibrate = step.solver.preconditioner.equilibrate;
   equilibrate = equilibrate.value_or(false);
   std::optional<int>& block_size = step.solver.preconditioner.multigrid.block_size;
   block_size = block_size.value_or(1);
   step.null_vectors.reset();
-  Fingerprint fingerprint;
-  flatten(parse_yaml(resolved_step(step), {}), "", fingerprint);
+  Fingerprint fingerprint = stated_in(step);
   for (const char* key : {"matrix.generate", "matrix.size", "rhs", "vector", "initial_guess",
                           "repeat", "solver.max_iterations"}) {
     fingerprint.erase(key);
@@ -72,8 +62,10 @@ Fingerprint without_demands(Fingerprint fingerprint) {
 // What the case says of a step. Files go by name without their folder, which may be a launch's own.
 Fingerprint plan_of(Step step) {
   step.name.clear();
-  Fingerprint plan;
-  flatten(parse_yaml(resolved_step(step), {}), "", plan);
+  // As format version 1 states it.
+  std::optional<int>& block_size = step.solver.preconditioner.multigrid.block_size;
+  block_size = block_size.value_or(1);
+  Fingerprint plan = stated_in(step);
   for (const char* key : {"repeat", "solver.max_iterations"}) plan.erase(key);
   for (const InputFile& input : input_files(step)) {
     const std::filesystem::path& file = input.object.file;
@@ -109,13 +101,15 @@ Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const
   if (step.null_vectors) {
     fingerprint["nullspace"] = describe(comm, *step.null_vectors, inputs.null_vectors);
   }
-  if (inputs.near_nullspace) {
-    fingerprint["solver.preconditioner.near_nullspace"] = digest_of(comm, *inputs.near_nullspace);
+  const auto name_of = [](std::string_view key) {
+    return fmt::format("solver.preconditioner.{}", key);
+  };
+  for (const auto& [key, vectors] : inputs.attached.vectors) {
+    fingerprint[name_of(key)] = digest_of(comm, *vectors);
   }
-  if (inputs.preconditioner_matrix) {
-    fingerprint["solver.preconditioner.matrix"] =
-        std::visit([&](const auto& matrix) { return digest_of(comm, *matrix); },
-                   *inputs.preconditioner_matrix);
+  for (const auto& [key, attached] : inputs.attached.matrices) {
+    fingerprint[name_of(key)] =
+        std::visit([&](const auto& matrix) { return digest_of(comm, *matrix); }, attached);
   }
   // A generator sets it for any preconditioner, and a renumbering keeps such blocks together.
   const int block_size = step.solver.preconditioner.multigrid.block_size.value_or(1);

@@ -11,34 +11,53 @@ from numpy.typing import NDArray
 from ._arrays import Rows, as_rows, as_vectors
 
 
+# The preconditioner's keys that take arrays, with the types that they apply to.
+_VECTOR_KEYS = {
+    "near_nullspace": ("auto", "amg"),
+    "coordinates": ("auto", "amg"),
+    "fields": ("schur",),
+}
+
+
 @dataclass
 class Options:
     text: str
     vectors: dict[str, NDArray[Any]]  # by their key in echelon_attach_vectors
-    preconditioner_matrix: Rows | None
+    matrices: dict[str, Rows]  # by theirs in echelon_attach_matrix
     is_single: bool
 
 
 def read_options(keywords: Mapping[str, Any]) -> Options:
     keys = _without_none(keywords)
-    vectors = {}
-    matrix = None
+    options = Options("", {}, {}, str(keys.get("precision")).lower() == "single")
     if not isinstance(keys.get("nullspace", ""), str):
-        vectors["nullspace"] = as_vectors(keys.pop("nullspace"), "nullspace")
+        options.vectors["nullspace"] = as_vectors(keys.pop("nullspace"), "nullspace")
     solver = keys.get("solver")
     if isinstance(solver, dict) and isinstance(solver.get("preconditioner"), dict):
-        preconditioner = solver["preconditioner"]
-        if "near_nullspace" in preconditioner:
-            if str(preconditioner.get("type", "amg")).lower() != "amg":
-                raise ValueError("options: near_nullspace applies only to `type: amg`")
-            modes = preconditioner.pop("near_nullspace")
-            vectors["near_nullspace"] = as_vectors(modes, "near_nullspace")
-        if "matrix" in preconditioner:
-            matrix = as_rows(preconditioner.pop("matrix"), "the preconditioner's matrix")
-        if not preconditioner:
-            del solver["preconditioner"]
-    text = json.dumps(_plain(keys, ""), sort_keys=True, ensure_ascii=False)
-    return Options(text, vectors, matrix, str(keys.get("precision")).lower() == "single")
+        _take_arrays(solver["preconditioner"], options)
+    options.text = json.dumps(_plain(keys, ""), sort_keys=True, ensure_ascii=False)
+    return options
+
+
+def _take_arrays(preconditioner: dict[str, Any], options: Options) -> None:
+    _take_vectors(preconditioner, "", options)
+    if "matrix" in preconditioner:
+        matrix = preconditioner.pop("matrix")
+        options.matrices["preconditioner"] = as_rows(matrix, "the preconditioner's matrix")
+    first, second = preconditioner.get("first"), preconditioner.get("second")
+    if isinstance(first, dict):
+        _take_vectors(first, "first.", options)
+    if isinstance(second, dict) and "matrix" in second:
+        options.matrices["second.matrix"] = as_rows(second.pop("matrix"), "second.matrix")
+
+
+def _take_vectors(keys: dict[str, Any], prefix: str, options: Options) -> None:
+    for key, types in _VECTOR_KEYS.items():
+        if key not in keys:
+            continue
+        if str(keys.get("type", "auto")).lower() not in types:
+            raise ValueError(f"options: {prefix}{key} applies only to `type: {types[-1]}`")
+        options.vectors[prefix + key] = as_vectors(keys.pop(key), prefix + key)
 
 
 def _without_none(keys: Mapping[Any, Any]) -> dict[str, Any]:

@@ -79,19 +79,26 @@ class Solver:
         keep_preconditioner: bool = False,
         *,
         preconditioner_matrix: "Matrix | None" = None,
+        second_matrix: "Matrix | None" = None,
     ) -> None:
         """Takes new values in the pattern of the set-up, and reuses its analysis."""
         with self._turn():
             with self._ranks.together():
                 flags = KEEP_PRECONDITIONER if keep_preconditioner else 0
-                rows, other = as_rows(A, "A"), None
+                rows, others = as_rows(A, "A"), {}
                 if preconditioner_matrix is not None:
-                    other = as_rows(preconditioner_matrix, "preconditioner_matrix")
-            self._ranks.require_same({"giving preconditioner_matrix": other is not None})
+                    others["preconditioner"] = as_rows(
+                        preconditioner_matrix, "preconditioner_matrix"
+                    )
+                if second_matrix is not None:
+                    others["second.matrix"] = as_rows(second_matrix, "second_matrix")
+            self._ranks.require_same(
+                {"giving preconditioner_matrix or second_matrix": list(others)}
+            )
             rows = self._agreed_rows(rows)
             if np.iscomplexobj(rows.values) and not self._is_complex:
                 raise ValueError("A is complex, but was real at the set-up: make a new Solver")
-            self._attach_preconditioner_matrix(other)
+            self._attach_matrices(others)
             self._call(library.echelon_update, rows.described(), flags)
             self._local_rows = rows.shape[0]
 
@@ -174,7 +181,7 @@ class Solver:
             {
                 "their options": options.text,
                 "the vectors in their options": list(options.vectors),
-                "giving a preconditioner's matrix": options.preconditioner_matrix is not None,
+                "giving a preconditioner's matrix": list(options.matrices),
             }
         )
         self._handle.create(self._ranks.comm, options.text)
@@ -182,7 +189,7 @@ class Solver:
             vectors = self._in_one_field(given)
             for_complex_vectors |= key == "nullspace" and np.iscomplexobj(vectors)
             self._call(library.echelon_attach_vectors, key.encode(), describe_vectors(vectors))
-        self._attach_preconditioner_matrix(options.preconditioner_matrix)
+        self._attach_matrices(options.matrices)
 
         rows = self._agreed_rows(rows, for_complex_vectors)
         self._is_single = options.is_single
@@ -191,10 +198,10 @@ class Solver:
         self._shape = sum(self._ranks.gather(rows.shape[0])), rows.shape[1]
         self._call(library.echelon_set_up, rows.described(), columns, flags)
 
-    def _attach_preconditioner_matrix(self, given: Rows | None) -> None:
-        if given is not None:
+    def _attach_matrices(self, matrices: dict[str, Rows]) -> None:
+        for key, given in matrices.items():
             rows = self._agreed_rows(given)
-            self._call(library.echelon_attach_matrix, b"preconditioner", rows.described())
+            self._call(library.echelon_attach_matrix, key.encode(), rows.described())
 
     def _agreed_rows(self, rows: Rows, make_complex: bool = False) -> Rows:
         self._ranks.require_same({"the matrix's number of columns": rows.shape[1]})

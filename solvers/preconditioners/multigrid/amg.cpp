@@ -156,10 +156,6 @@ void check_near_nullspace_fits(GlobalIndex rows, GlobalIndex its_rows, int its_c
       its_rows, its_columns, multigrid::most_modes, rows);
 }
 
-Error complex_near_nullspace() {
-  return bad_input("`near_nullspace` is complex\n  give real vectors");
-}
-
 double operator_complexity(std::span<const LevelSize> levels) {
   std::int64_t total = 0;
   for (const LevelSize& level : levels) total += level.nonzeros;

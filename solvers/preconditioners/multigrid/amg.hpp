@@ -14,7 +14,6 @@ std::unique_ptr<Preconditioner<T>> make_amg(const PreconditionerTask<T>& task);
 // Refuses, as bad input, options that do not fit a matrix of so many rows.
 void check_amg_fits(GlobalIndex rows, bool complex, int block_size);
 void check_near_nullspace_fits(GlobalIndex rows, GlobalIndex its_rows, int its_columns);
-Error complex_near_nullspace();
 
 // The nonzeros of all levels over those of the finest.
 double operator_complexity(std::span<const LevelSize> levels);
