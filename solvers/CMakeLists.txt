@@ -85,16 +85,20 @@ add_library(echelon_solvers STATIC
   preconditioners/incomplete/sgs.cpp
   preconditioners/multigrid/aggregation.cpp
   preconditioners/multigrid/amg.cpp
+  preconditioners/multigrid/block_products.cpp
+  preconditioners/multigrid/blocks.cpp
   preconditioners/multigrid/coarse_layout.cpp
   preconditioners/multigrid/coarsening.cpp
   preconditioners/multigrid/couplings.cpp
   preconditioners/multigrid/dense_inverse.cpp
+  preconditioners/multigrid/dilation.cpp
   preconditioners/multigrid/drift.cpp
   preconditioners/multigrid/finest.cpp
   preconditioners/multigrid/galerkin.cpp
   preconditioners/multigrid/level.cpp
   preconditioners/multigrid/node_coarsening.cpp
   preconditioners/multigrid/prolongator.cpp
+  preconditioners/multigrid/rotations.cpp
   preconditioners/multigrid/row_sums.cpp
   preconditioners/multigrid/short_rows.cpp
   preconditioners/multigrid/spectrum.cpp

@@ -33,8 +33,13 @@ Renumbering ordering_by_nodes(const Communicator& comm, const Weights& weights, 
   const Layout& layout = weights.row_layout;
   Renumbering rows = Renumbering::identity(layout);
   for (GlobalIndex& number : rows.numbers) number /= unknowns;
-  rows.numbers =
-      fetch_ghosts(comm, plan_halo(comm, nodes.from, rows.numbers), nodes.numbers.data());
+  if (comm.size() == 1) {
+    // A process without MPI cannot send to itself.
+    for (GlobalIndex& number : rows.numbers) number = nodes.numbers[number];
+  } else {
+    rows.numbers =
+        fetch_ghosts(comm, plan_halo(comm, nodes.from, rows.numbers), nodes.numbers.data());
+  }
   layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
     rows.numbers[row] = rows.numbers[row] * unknowns + global_row % unknowns;
   });

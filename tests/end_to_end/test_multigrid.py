@@ -186,7 +186,8 @@ def test_rigid_body_modes_from_a_file(echelon, tmp_path):
     echelon("generate", "elasticity_modes", "--size", 10, "modes.h5", ranks=2).ok()
     case = case_for("a.h5", block_size=3, near_nullspace="modes.h5")
     assert outcome(echelon.run(case)) == expected
-    translations_only = solved(echelon, load(tmp_path / "a.h5"), block_size=3)
+    shifts = write_vectors(tmp_path / "shifts.h5", np.tile(np.eye(3), (1000, 1)))
+    translations_only = solved(echelon, load(tmp_path / "a.h5"), near_nullspace=shifts)
     assert expected[0]["iterations"] < translations_only["iterations"]
 
     case["checkpoint"] = {"directory": "saved"}

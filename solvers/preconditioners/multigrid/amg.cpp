@@ -48,7 +48,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
     const Matrix& a = finest_matrix(comm, task.matrix, nodes_, copy);
     const Layout& outer = task.matrix.row_layout;
     const bool in_place = a.row_layout == outer && nodes_.is_interleaved();
-    const Unknowns unknowns = finest_unknowns(comm, plan_.options, nodes_, a.row_layout);
+    const Unknowns unknowns = finest_unknowns(task.device, plan_.options, nodes_, a);
     Couplings couplings(comm, a, strength_threshold);
     plan_for(task, couplings);
 

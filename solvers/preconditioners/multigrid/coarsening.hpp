@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "solvers/preconditioners/multigrid/aggregation.hpp"
@@ -14,6 +15,8 @@ struct Unknowns {
   HostVectors<double> modes;
 };
 
+struct BlockMatrix;
+
 // The step from a level to the next.
 struct Coarsening {
   Matrix prolongator;
@@ -21,7 +24,8 @@ struct Coarsening {
   Matrix matrix;
   Unknowns unknowns;
   bool smoothed = false;
-  Pattern reached;  // that of R A, if updates are expected
+  Pattern reached;                                        // that of R A, if updates are expected
+  std::shared_ptr<const BlockMatrix> prolongator_blocks;  // in its place, on a level with modes
 };
 
 // The Jacobi step that is applied to the prolongator.

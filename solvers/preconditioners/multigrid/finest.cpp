@@ -3,6 +3,7 @@
 #include "solvers/ordering/renumbering.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
+#include "solvers/preconditioners/multigrid/rotations.hpp"
 #include "solvers/sparse/assemble.hpp"
 #include "solvers/sparse/multiply.hpp"
 #include "solvers/sparse/summary.hpp"
@@ -13,9 +14,11 @@ namespace echelon::multigrid {
 template <class T>
 Nodes nodes_for(const Communicator& comm, const MultigridOptions& options,
                 const HostMatrix<T>& given) {
-  if (options.block_size || given.rows() <= most_direct_rows)
-    return {given.rows(), options.block_size.value_or(1)};
-  return find_nodes(comm, given);
+  const Nodes stated{given.rows(), options.block_size.value_or(1)};
+  if (options.block_size == 1 || given.rows() <= most_direct_rows) return stated;
+  const Nodes found = find_nodes(comm, given);
+  const bool agrees = found.unknowns == stated.unknowns && found.is_interleaved();
+  return !options.block_size || agrees ? found : stated;
 }
 
 template <class T>
@@ -56,8 +59,10 @@ HostMatrix<T> from_finest(const Nodes& nodes, const Layout& finest, const Layout
   return builder.finish();
 }
 
-Unknowns finest_unknowns(const Communicator& comm, const MultigridOptions& options,
-                         const Nodes& nodes, const Layout& layout) {
+Unknowns finest_unknowns(Device& device, const MultigridOptions& options, const Nodes& nodes,
+                         const Matrix& a) {
+  const Communicator& comm = device.comm();
+  const Layout& layout = a.row_layout;
   Unknowns unknowns{nodes.unknowns};
   if (const HostVectors<double>* given = options.near_nullspace) {
     check_near_nullspace_fits(layout.global_size(), given->layout.global_size(), given->columns);
@@ -74,7 +79,11 @@ Unknowns finest_unknowns(const Communicator& comm, const MultigridOptions& optio
       for (double& entry : unknowns.modes.column(c)) entry = scale(entry);
     }
   } else if (nodes.unknowns > 1) {
-    unknowns.modes = HostVectors<double>(layout, nodes.unknowns);
+    const HostVectors<double> turns = nodes.annihilates_constants
+                                          ? find_rotations(device, a, nodes.unknowns)
+                                          : HostVectors<double>();
+    unknowns.modes = HostVectors<double>(layout, nodes.unknowns + turns.columns);
+    std::ranges::copy_backward(turns.values, unknowns.modes.values.end());
     layout.for_each([&](LocalIndex i, GlobalIndex row) {
       unknowns.modes.column(static_cast<int>(row % nodes.unknowns))[i] = 1;
     });

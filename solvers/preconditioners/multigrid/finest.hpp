@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/backend/device.hpp"
 #include "solvers/preconditioners/multigrid/coarsening.hpp"
 #include "solvers/settings/solver_options.hpp"
 #include "solvers/structure/nodes.hpp"
@@ -25,7 +26,7 @@ template <class T>
 HostMatrix<T> from_finest(const Nodes& nodes, const Layout& finest, const Layout& given);
 
 // Collective.
-Unknowns finest_unknowns(const Communicator& comm, const MultigridOptions& options,
-                         const Nodes& nodes, const Layout& layout);
+Unknowns finest_unknowns(Device& device, const MultigridOptions& options, const Nodes& nodes,
+                         const Matrix& a);
 
 }  // namespace echelon::multigrid

@@ -277,7 +277,9 @@ bool Level<T>::refill(Plan& plan, const Matrix& a) {
   weigh_smoother(plan, a, couplings, parts);
   if (!next) return true;
 
-  const bool same_pattern = refill_coarse_matrix(comm, a, couplings, *next);
+  const bool has_modes = next->prolongator_blocks != nullptr;
+  if (has_modes) refill_coarse_nodes(comm, a, couplings, *next);
+  const bool same_pattern = has_modes || refill_coarse_matrix(comm, a, couplings, *next);
   const Matrix& coarse = next->matrix;
   if (below_->analysis_) {
     if (same_pattern) below_->measure(comm, coarse);

@@ -9,4 +9,8 @@ std::optional<Coarsening> coarsen_nodes(const Communicator& comm, const Matrix& 
                                         const Couplings& couplings, const Unknowns& unknowns,
                                         Smoothing smoothing, bool is_finest, bool expects_updates);
 
+// `refill_coarse_matrix` for such a level, whose pattern always stays. Collective.
+void refill_coarse_nodes(const Communicator& comm, const Matrix& a, const Couplings& couplings,
+                         Coarsening& next);
+
 }  // namespace echelon::multigrid

@@ -1,11 +1,9 @@
 #include "solvers/preconditioners/multigrid/tentative.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
-#include "solvers/preconditioners/multigrid/galerkin.hpp"
 #include "solvers/sparse/assemble.hpp"
 #include "solvers/sparse/transpose.hpp"
 
@@ -15,20 +13,23 @@ namespace {
 // A mode adds nothing to those before it when this little of its length is left.
 constexpr double dependence = 1e-10;
 
-// Each block becomes the sum of its magnitudes, with the signs of a diffusion matrix.
-Matrix node_matrix(const Communicator& comm, const Matrix& a, const Matrix& nodes_of_rows) {
-  Matrix magnitudes;
-  comm.agree([&] { magnitudes = a; });
-  for (double& value : magnitudes.local.values) value = std::fabs(value);
-  Matrix nodes = galerkin_product(comm, transposed(comm, nodes_of_rows, false), magnitudes,
-                                  nodes_of_rows, std::numeric_limits<Offset>::max())
-                     .value_or(Matrix{});
-  Csr<double>& local = nodes.local;
-  for (LocalIndex i = 0; i < local.rows(); ++i) {
-    for (Offset k = local.pointers[i]; k < local.pointers[i + 1]; ++k) {
-      if (local.columns[k] != i) local.values[k] = -local.values[k];
+// Each block becomes the sum of its magnitudes, with the signs of a diffusion matrix. A row that is
+// fixed or penalised adds nothing, so that it hides none of its node's others.
+Matrix node_matrix(const BlockMatrix& a, std::span<const double> is_loose) {
+  Matrix nodes = a.graph;
+  with_block_shape(a.height, a.width, [&](auto h, auto w) {
+    for (LocalIndex i = 0; i < nodes.local.rows(); ++i) {
+      for (Offset k = nodes.local.pointers[i]; k < nodes.local.pointers[i + 1]; ++k) {
+        double norm = 0;
+        for (int r = 0; r < h; ++r) {
+          double part = 0;
+          for (int c = 0; c < w; ++c) part += std::fabs(a.blocks[(k * h + r) * w + c]);
+          norm += is_loose[Offset{i} * h + r] * part;
+        }
+        nodes.local.values[k] = nodes.local.columns[k] == i ? norm : -norm;
+      }
     }
-  }
+  });
   return nodes;
 }
 
@@ -77,22 +78,16 @@ Matrix tentative_prolongator(const Layout& fine, const Layout& coarse, const Agg
 
 }  // namespace
 
-Aggregates aggregate_nodes(const Communicator& comm, const Matrix& a, int block_size,
-                           double threshold) {
-  const GlobalIndex first_row = comm.sum_before(a.local.rows());
-  const Layout layout = coarse_layout(comm, a.rows() / block_size, first_row / block_size);
-  HostArray<GlobalIndex> of_rows(a.local.rows());
-  a.row_layout.for_each([&](LocalIndex i, GlobalIndex row) { of_rows[i] = row / block_size; });
-  const Matrix nodes_of_rows = indicator(a.row_layout, layout, of_rows);
-
-  const Matrix nodes = node_matrix(comm, a, nodes_of_rows);
+Aggregates aggregate_nodes(const Communicator& comm, const BlockMatrix& a, const Layout& rows,
+                           std::span<const double> is_loose, double threshold) {
+  const Layout& layout = a.graph.row_layout;
+  const Matrix nodes = node_matrix(a, on_nodes(comm, rows, is_loose.data(), layout));
   Aggregates found = aggregate(comm, nodes, Couplings(comm, nodes, threshold));
-  found.of.resize(layout.local_size() + nodes_of_rows.ghosts.size());
-  update_ghosts(comm, plan_halo(comm, layout, nodes_of_rows.ghosts), found.of);
-  std::ranges::transform(nodes_of_rows.local.columns, of_rows.begin(),
-                         [&](LocalIndex node) { return found.of[node]; });
-  found.of = std::move(of_rows);
-  found.stranded *= block_size;
+  const std::vector<GlobalIndex> of_rows =
+      entries_at(comm, layout, found.of.data(), nodes_of_rows(rows, a.height));
+  found.of.resize(of_rows.size());
+  for (std::size_t i = 0; i < of_rows.size(); ++i) found.of[i] = is_loose[i] != 0 ? of_rows[i] : -1;
+  found.stranded *= a.height;
   return found;
 }
 

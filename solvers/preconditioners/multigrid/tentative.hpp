@@ -1,14 +1,16 @@
 #pragma once
 
 #include "solvers/preconditioners/multigrid/aggregation.hpp"
+#include "solvers/preconditioners/multigrid/blocks.hpp"
 #include "solvers/sparse/host_vectors.hpp"
 
 // Coarsening with several unknowns a node, or several vectors that the coarse level must represent.
 namespace echelon::multigrid {
 
-// Aggregates of whole nodes, given for this rank's rows only. Collective.
-Aggregates aggregate_nodes(const Communicator& comm, const Matrix& a, int block_size,
-                           double threshold);
+// Aggregates of whole nodes, given for this rank's `rows` only. A row is left out if `is_loose` is
+// 0 for it, and not 1. Collective.
+Aggregates aggregate_nodes(const Communicator& comm, const BlockMatrix& a, const Layout& rows,
+                           std::span<const double> is_loose, double threshold);
 
 struct Tentative {
   Matrix prolongator;         // has orthonormal columns, or zero ones where modes are dependent

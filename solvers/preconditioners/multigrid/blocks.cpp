@@ -1,0 +1,197 @@
+#include "solvers/preconditioners/multigrid/blocks.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "solvers/preconditioners/multigrid/coarse_layout.hpp"
+
+namespace echelon::multigrid {
+namespace {
+
+GlobalIndex first_own(const Layout& layout) {
+  return layout.local_size() == 0 ? 0 : layout.to_global(0);
+}
+
+// The indices from `begin` up to `end`, as the rank numbers them.
+NumberedColumns number_range(const Layout& layout, GlobalIndex begin, GlobalIndex end) {
+  HostArray<GlobalIndex> indices(end - begin);
+  std::iota(indices.begin(), indices.end(), begin);
+  return number_columns(layout, indices);
+}
+
+// Of own columns and then ghosts.
+std::vector<GlobalIndex> global_columns(const Layout& layout, std::span<const GlobalIndex> ghosts) {
+  std::vector<GlobalIndex> columns(layout.local_size());
+  std::iota(columns.begin(), columns.end(), first_own(layout));
+  columns.insert(columns.end(), ghosts.begin(), ghosts.end());
+  return columns;
+}
+
+}  // namespace
+
+BlockRowsWithGhosts::BlockRowsWithGhosts(const Communicator& comm, const BlockMatrix& matrix,
+                                         std::span<const GlobalIndex> wanted)
+    : matrix_(matrix), graph_(comm, matrix.graph, wanted) {
+  const Layout& layout = matrix.graph.row_layout;
+  Mail<GlobalIndex> requests;
+  for (const GlobalIndex row : wanted) requests[layout.owner(row)].push_back(row);
+  Mail<double> letters;
+  for (const auto& [reader, rows] : comm.exchange(std::move(requests))) {
+    std::vector<double>& letter = letters[reader];
+    for (const GlobalIndex global_row : rows) {
+      const BlockRow row = row_of(matrix, layout.to_local(global_row));
+      letter.insert(letter.end(), row.blocks,
+                    row.blocks + Offset{row.length} * matrix.block_size());
+    }
+  }
+  std::map<int, Offset> cursors;
+  for (const auto& [from, letter] : comm.exchange(std::move(letters))) {
+    cursors[from] = std::ssize(fetched_);
+    std::ranges::copy(letter, extend(fetched_, letter.size()));
+  }
+  LocalIndex i = layout.local_size();
+  for (const GlobalIndex row : wanted) {
+    Offset& cursor = cursors[layout.owner(row)];
+    starts_.push_back(cursor);
+    cursor += Offset{graph_[i++].length} * matrix.block_size();
+  }
+}
+
+BlockWriter::BlockWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts,
+                         int height, int width, Offset expected_blocks)
+    : matrix_{{std::move(rows), std::move(columns), {}, {}}, height, width, {}},
+      globals_(global_columns(matrix_.graph.column_layout, ghosts)) {
+  NumberedColumns numbered = number_columns(matrix_.graph.column_layout, globals_);
+  columns_.assign(numbered.local.begin(), numbered.local.end());
+  matrix_.graph.ghosts = std::move(numbered.ghosts);
+  matrix_.graph.local.own_columns = numbered.own;
+  matrix_.graph.local.columns.reserve(expected_blocks);
+  matrix_.blocks.reserve(expected_blocks * matrix_.block_size());
+}
+
+void BlockWriter::add_row(BlockSum& sum) {
+  const std::span<LocalIndex> met = sum.met();
+  std::ranges::sort(met, {}, [this](LocalIndex j) { return globals_[j]; });
+  Csr<double>& local = matrix_.graph.local;
+  const int size = matrix_.block_size();
+  LocalIndex* columns = extend(local.columns, met.size());
+  double* blocks = extend(matrix_.blocks, met.size() * size);
+  for (const LocalIndex j : met) {
+    *columns++ = columns_[j];
+    blocks = std::copy_n(sum.block_of(j), size, blocks);
+  }
+  local.pointers.push_back(std::ssize(local.columns));
+  sum.clear();
+}
+
+BlockMatrix BlockWriter::finish() {
+  Matrix& graph = matrix_.graph;
+  graph.local.values.assign(graph.local.columns.size(), 1.0);
+  drop_unused_ghosts(graph.local, graph.ghosts);
+  return std::move(matrix_);
+}
+
+Layout node_layout(const Communicator& comm, const Layout& rows, int unknowns) {
+  return coarse_layout(comm, rows.global_size() / unknowns,
+                       comm.sum_before(rows.local_size()) / unknowns);
+}
+
+std::vector<double> on_nodes(const Communicator& comm, const Layout& rows, const double* values,
+                             const Layout& nodes) {
+  const GlobalIndex unknowns = rows.global_size() / nodes.global_size();
+  std::vector<GlobalIndex> wanted(nodes.local_size() * unknowns);
+  std::iota(wanted.begin(), wanted.end(), first_own(nodes) * unknowns);
+  return entries_at(comm, rows, values, wanted);
+}
+
+std::vector<GlobalIndex> nodes_of_rows(const Layout& rows, int unknowns) {
+  std::vector<GlobalIndex> nodes(rows.local_size());
+  rows.for_each([&](LocalIndex i, GlobalIndex row) { nodes[i] = row / unknowns; });
+  return nodes;
+}
+
+BlockMatrix in_blocks(const Communicator& comm, const Matrix& matrix, const Layout& row_nodes,
+                      const Layout& column_nodes) {
+  const auto height = static_cast<int>(matrix.rows() / row_nodes.global_size());
+  const auto width = static_cast<int>(matrix.columns() / column_nodes.global_size());
+  const GlobalIndex first = first_own(row_nodes);
+  const NumberedColumns needed =
+      number_range(matrix.row_layout, first * height, (first + row_nodes.local_size()) * height);
+  const RowsWithGhosts rows(comm, matrix, needed.ghosts);
+  BlockMatrix result;
+  comm.agree([&] {
+    std::vector<GlobalIndex> columns = global_columns(matrix.column_layout, rows.ghosts());
+    std::vector<std::uint8_t> components(columns.size());
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+      components[j] = static_cast<std::uint8_t>(columns[j] % width);
+      columns[j] /= width;
+    }
+    const NumberedColumns nodes = number_columns(column_nodes, columns);
+    BlockSum sum(nodes.count(), height * width);
+    // Room that is never written costs nothing.
+    BlockWriter writer(row_nodes, column_nodes, nodes.ghosts, height, width,
+                       2 * matrix.local.nonzeros() / (Offset{height} * width));
+    for (LocalIndex node = 0; node < row_nodes.local_size(); ++node) {
+      for (int c = 0; c < height; ++c) {
+        const SparseRow row = rows[needed.local[Offset{node} * height + c]];
+        sum.make_room(row.length);
+        LocalIndex last = -1;
+        double* entries = nullptr;
+        for (LocalIndex k = 0; k < row.length; ++k) {
+          const LocalIndex j = row.columns[k];
+          if (nodes.local[j] != last || entries == nullptr) {
+            last = nodes.local[j];
+            entries = sum.at(last) + Offset{c} * width;
+          }
+          entries[components[j]] = row.values[k];
+        }
+      }
+      writer.add_row(sum);
+    }
+    result = writer.finish();
+  });
+  return result;
+}
+
+Matrix in_entries(const Communicator& comm, const BlockMatrix& matrix, const Layout& rows,
+                  const Layout& columns) {
+  const int height = matrix.height;
+  const int width = matrix.width;
+  const GlobalIndex first = first_own(rows);
+  const NumberedColumns needed = number_range(matrix.graph.row_layout, first / height,
+                                              (first + rows.local_size() + height - 1) / height);
+  const BlockRowsWithGhosts nodes(comm, matrix, needed.ghosts);
+  Matrix result{rows, columns, {}, {}};
+  comm.agree([&] {
+    std::vector<GlobalIndex> all;
+    for (const GlobalIndex node : global_columns(matrix.graph.column_layout, nodes.ghosts())) {
+      for (int c = 0; c < width; ++c) all.push_back(node * width + c);
+    }
+    NumberedColumns numbered = number_columns(columns, all);
+    const auto blocks_of = [&](GlobalIndex row) {
+      return nodes[needed.local[row / height - first / height]];
+    };
+    Csr<double>& local = result.local;
+    local.own_columns = numbered.own;
+    local.pointers.resize(rows.local_size() + 1);
+    rows.for_each([&](LocalIndex i, GlobalIndex row) {
+      local.pointers[i + 1] = local.pointers[i] + Offset{blocks_of(row).length} * width;
+    });
+    LocalIndex* indices = extend(local.columns, local.nonzeros());
+    double* values = extend(local.values, local.nonzeros());
+    with_block_shape(height, width, [&](auto h, auto w) {
+      rows.for_each([&](LocalIndex /*i*/, GlobalIndex row) {
+        const BlockRow from = blocks_of(row);
+        for (Offset k = 0; k < from.length; ++k, indices += w, values += w) {
+          std::memcpy(indices, &numbered.local[Offset{from.columns[k]} * w], w * sizeof *indices);
+          std::memcpy(values, from.blocks + (k * h + row % h) * w, w * sizeof *values);
+        }
+      });
+    });
+    result.ghosts = std::move(numbered.ghosts);
+    drop_unused_ghosts(local, result.ghosts);
+  });
+  return result;
+}
+
+}  // namespace echelon::multigrid
