@@ -24,10 +24,11 @@ constexpr double heaviest_mass = 0.25;
 // ranks that do not own the row, so a sum over the ranks shares it.
 struct RowEvidence {
   std::array<std::uint64_t, 8> neighbours;  // a bit for the hash of each node that it reads
-  std::uint64_t telling;                    // it is not a fixed row, nor a hub
-  std::uint64_t coupled;                    // to another component than its own
-  std::uint64_t cancels;                    // its entries in each other component sum to zero
-  std::uint64_t balanced;                   // those in its own do too, but for a mass term
+  std::uint64_t length;
+  std::uint64_t telling;   // it is not a fixed row, nor a hub
+  std::uint64_t coupled;   // to another component than its own
+  std::uint64_t cancels;   // its entries in each other component sum to zero
+  std::uint64_t balanced;  // those in its own do too, but for a mass term
 };
 
 template <class T>
@@ -37,6 +38,7 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
   if (i < 0 || matrix.local.length(i) > longest_sampled_row) return seen;
   const auto columns = matrix.local.columns_of(i);
   const auto values = matrix.local.values_of(i);
+  seen.length = columns.size();
   double largest = 0;
   for (const T value : values) largest = std::max(largest, sum_of_parts(value));
 
@@ -70,7 +72,7 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
 // Counts of sampled nodes.
 struct NodeTally {
   int telling = 0;
-  int dense = 0;       // its rows are coupled, and read the same nodes
+  int dense = 0;       // its rows are coupled, and read the same nodes in nearly full blocks
   int cancelling = 0;  // they read mostly the same nodes, and their couplings cancel
   int balanced = 0;    // and so do their own components
 
@@ -90,7 +92,11 @@ struct NodeTally {
       read_by_all += std::popcount(all);
       read_by_any += std::popcount(any);
     }
-    dense += read_by_all == read_by_any ? 1 : 0;
+    // The layers of a thin grid read the same nodes too, but each only in the next layers.
+    std::uint64_t entries = 0;
+    for (const RowEvidence& row : rows) entries += row.length;
+    const bool is_full = 5 * entries >= 4 * rows.size() * rows.size() * read_by_any;
+    dense += is_full && read_by_all == read_by_any ? 1 : 0;
     // Where exact zeros were dropped, the rows differ. Neighbours in a scalar stencil share a
     // third.
     if (20 * read_by_all < 7 * read_by_any) return;

@@ -127,8 +127,12 @@ def stencil(*lines):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: stencil(12, 10, 12), lambda: sp.kron(stencil(20, 30), np.eye(3), "bsr").tocsr()],
-    ids=["scalar", "vector_laplacian"],
+    [
+        lambda: stencil(12, 10, 12),
+        lambda: stencil(15, 15, 5),
+        lambda: sp.kron(stencil(20, 30), np.eye(3), "bsr").tocsr(),
+    ],
+    ids=["scalar", "thin", "vector_laplacian"],
 )
 def test_equations_that_are_not_coupled_have_no_nodes(echelon, make):
     hashes = [solved(echelon, make(), block_size=size)["result_hash"] for size in ("auto", 1)]
@@ -143,14 +147,14 @@ def test_dense_blocks_are_nodes_though_nothing_cancels(echelon, unknowns):
     assert hashes[0] == hashes[1] != hashes[2]
 
 
-@pytest.mark.parametrize("name", ["shuffled", "by_fields"])
-def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated, name):
-    case = case_for(echelon, BODIES[name]()[0])
+# With over 512 nodes, so that two ranks share them, and the ranks' rows end within nodes.
+def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated):
+    case = case_for(echelon, by_fields(*shuffled(*clamped((8, 7, 7))))[0])
     expected = outcome(echelon.run(case))
     case["checkpoint"] = {"directory": "saved"}
-    stopped(emulated.run({**case, "backend": "cuda", "stop_after": 2}, ranks=2))
+    stopped(emulated.run({**case, "backend": "cuda", "stop_after": 1}, ranks=2))
     resumed = echelon.run(case, ranks=3)
-    assert resumed.step["resumed_from"] == 2
+    assert resumed.step["resumed_from"] == 1
     assert outcome(resumed) == expected
 
 

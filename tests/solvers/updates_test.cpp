@@ -200,7 +200,7 @@ TEST(Updates, ShiftIncompleteCholeskyOnlyWhileItNeedsIt) {
 TEST(Updates, MultigridKeepsItsAggregatesAndItsSpeed) {
   for (const MultigridOptions& multigrid :
        {MultigridOptions{}, MultigridOptions{.mixed_precision = false},
-        MultigridOptions{.aggregation = Aggregation::plain}}) {
+        MultigridOptions{.aggregation = Aggregation::plain}, MultigridOptions{.block_size = 2}}) {
     const SolverOptions options = with({.kind = Kind::amg, .multigrid = multigrid}, MethodKind::cg);
     const WholeMatrix first = diffusion(rough(1));
     const WholeMatrix next = scaled(diffusion(rough(2)), [](auto, auto) { return 0x1p200; });
