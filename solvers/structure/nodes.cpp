@@ -24,11 +24,11 @@ constexpr double heaviest_mass = 0.25;
 // ranks that do not own the row, so a sum over the ranks shares it.
 struct RowEvidence {
   std::array<std::uint64_t, 8> neighbours;  // a bit for the hash of each node that it reads
-  std::uint64_t length;
-  std::uint64_t telling;   // it is not a fixed row, nor a hub
-  std::uint64_t coupled;   // to another component than its own
-  std::uint64_t cancels;   // its entries in each other component sum to zero
-  std::uint64_t balanced;  // those in its own do too, but for a mass term
+  std::uint64_t length;                     // without zeros
+  std::uint64_t telling;                    // it is not a fixed row, nor a hub
+  std::uint64_t coupled;                    // to every component
+  std::uint64_t cancels;                    // its entries in each other component sum to zero
+  std::uint64_t balanced;                   // those in its own do too, but for a mass term
 };
 
 template <class T>
@@ -38,7 +38,6 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
   if (i < 0 || matrix.local.length(i) > longest_sampled_row) return seen;
   const auto columns = matrix.local.columns_of(i);
   const auto values = matrix.local.values_of(i);
-  seen.length = columns.size();
   double largest = 0;
   for (const T value : values) largest = std::max(largest, sum_of_parts(value));
 
@@ -50,6 +49,7 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
     const std::uint64_t hash = random_bits(0, nodes.node_of(column));
     seen.neighbours[hash / 64 % seen.neighbours.size()] |= std::uint64_t{1} << hash % 64;
     if (sum_of_parts(values[k]) <= assembly_noise * largest) continue;
+    ++seen.length;
     const int c = nodes.component_of(column);
     sums[c] = sums[c] + convert<Wide<T>>(values[k]);
     sizes[c] += sum_of_parts(values[k]);
@@ -57,10 +57,12 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
     if (column != row) seen.telling = 1;
   }
   const int own = nodes.component_of(row);
+  // Fields that are cut at the wrong places also cancel, but a row misses some of the pieces.
+  seen.coupled = 1;
   seen.cancels = 1;
   for (int c = 0; c < nodes.unknowns; ++c) {
-    if (c == own || sizes[c] == 0) continue;
-    seen.coupled = 1;
+    if (c == own) continue;
+    if (sizes[c] == 0) seen.coupled = 0;
     if (sum_of_parts(sums[c]) > cancelled_share * sizes[c]) seen.cancels = 0;
   }
   const double mass = (diagonal < 0 ? -1 : 1) * real_part(sums[own]);

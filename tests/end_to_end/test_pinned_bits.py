@@ -77,7 +77,7 @@ HASHES = {
     "cg_ic0": ("183c4cd221969eba", "8ebd65cdbedd6722"),
     "cg_ic0_multicolor": ("53cddb8658c968b8", "985fe54490dae46f"),
     "cg_amg": ("4b8a13dd8e763418", "954b2f8bf110aab7"),
-    "cg_amg_elasticity": ("f7db3507ffbac798", "25a073a403e285b8"),
+    "cg_amg_elasticity": ("639101e547f7ea86", "f6668abb1451c6e4"),
     "minres_sgs": ("93c6debce2671d92", "1a8ead45635d8620"),
     "gmres_ilu0": ("d2ab2030a4d5e750", "85247a4d272a8eec"),
     "gmres_ilut": ("e0d6c5a1121428ba", "9d8fb98b09fc59fc"),
