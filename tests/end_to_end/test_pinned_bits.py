@@ -81,7 +81,7 @@ HASHES = {
     "minres_sgs": ("93c6debce2671d92", "1a8ead45635d8620"),
     "gmres_ilu0": ("d2ab2030a4d5e750", "85247a4d272a8eec"),
     "gmres_ilut": ("e0d6c5a1121428ba", "9d8fb98b09fc59fc"),
-    "fgmres_amg": ("54c7bbda14a01fe3", "c43943217a1a743d"),
+    "fgmres_amg": ("1713c1d097886665", "95bb534783ebe6f5"),
     "bicgstab_iluk": ("e0f2c1abf051c29d", "9d8fb98b09fc59fc"),
     "complex_gmres": ("76dcc3d33e948166", "b1b7aca479994af6"),
     "complex_bicgstab": ("32de8f2a33abb0b5", "e47bcf6217a0cc6c"),
