@@ -101,6 +101,7 @@ add_library(echelon_solvers STATIC
   preconditioners/multigrid/rotations.cpp
   preconditioners/multigrid/row_sums.cpp
   preconditioners/multigrid/short_rows.cpp
+  preconditioners/multigrid/slivers.cpp
   preconditioners/multigrid/spectrum.cpp
   preconditioners/multigrid/tentative.cpp
   preconditioners/preconditioner.cpp

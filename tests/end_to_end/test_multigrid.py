@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from jobs import outcome, stopped
 from matrix_files import load
+from scipy.spatial import Delaunay
 from support import pattern, write_matrix, write_vectors
 
 
@@ -34,6 +35,21 @@ def square(size):
 def laplacian_of(edges):
     edges = edges + edges.T
     return (sp.diags(np.ravel(edges.sum(axis=1))) - edges).tocsr()
+
+
+def slivers(size):
+    """Linear elements on the Delaunay mesh of a shaken grid, held at one face."""
+    grid = np.indices((size,) * 3).reshape(3, -1).T
+    shifts = np.random.default_rng(1).uniform(-0.49, 0.49, grid.shape)
+    points = grid + shifts * ((grid > 0) & (grid < size - 1))
+    cells = Delaunay(points).simplices
+    corners = np.concatenate([points[cells], np.ones((len(cells), 4, 1))], axis=2)
+    volumes = np.abs(np.linalg.det(corners)) / 6
+    cells, corners, volumes = (part[volumes > 1e-6] for part in (cells, corners, volumes))
+    gradients = np.linalg.inv(corners)[:, :3]
+    entries = np.einsum("c,cxi,cxj->cij", volumes, gradients, gradients)
+    places = np.repeat(cells, 4, axis=1).ravel(), np.tile(cells, 4).ravel()
+    return sp.csr_matrix((entries.ravel(), places))[size**2 :, size**2 :]
 
 
 def solved(echelon, a, b=None, method="cg", ranks=1, **settings):
@@ -159,7 +175,8 @@ def test_convection_round_a_vortex(echelon):
     x = np.linspace(-1, 1, 120)
     winds = np.outer(x, 1 - x**2).ravel(), -np.outer(1 - x**2, x).ravel()
     a, same = 0.05 * square(120), sp.identity(120)
-    for wind, place in zip(winds, (lambda d: sp.kron(same, d), lambda d: sp.kron(d, same))):
+    places = (lambda d: sp.kron(same, d), lambda d: sp.kron(d, same))
+    for wind, place in zip(winds, places, strict=True):
         a += sp.diags(np.maximum(wind, 0)) @ place(line(120, -1, 1, 0))
         a += sp.diags(np.maximum(-wind, 0)) @ place(line(120, 0, 1, -1))
     assert iterations_to_the_answer(echelon, a, "fgmres") <= 28
@@ -169,6 +186,45 @@ def test_stretched_cells(echelon):
     stiffness, mass = line(90), line(90, 1, 4, 1) / 6
     a = 20 * sp.kron(mass, stiffness) + sp.kron(stiffness, mass) / 20
     assert iterations_to_the_answer(echelon, a) <= 15
+
+
+def test_slivers(echelon):
+    assert iterations_to_the_answer(echelon, slivers(22)) <= 14
+
+
+def test_slivers_of_either_sign_are_updated(echelon, tmp_path):
+    a = -slivers(16)
+    steps = [
+        {"matrix": write_matrix(tmp_path / f"{k}.h5", factor * a), "rhs": "manufactured"}
+        for k, factor in enumerate((1, 5))
+    ]
+    case = case_for(None)
+    shared = {key: case[key] for key in ("operation", "solver", "validate")}
+    run = echelon.run({**shared, "steps": steps}, ranks=2).ok()
+    first, second = run.report["steps"]
+    assert second["updated_setup"]
+    assert second["iterations"] == first["iterations"]
+    assert run.result == pytest.approx(pattern(a.shape[0]), abs=1e-4)
+
+
+def test_slivers_on_the_gpu(echelon, emulated, tmp_path):
+    matrix = write_matrix(tmp_path / "a.h5", slivers(16))
+    case = case_for(matrix, rhs={"random": 1, "columns": 2})
+    expected = outcome(echelon.run(case))
+    assert outcome(emulated.run({**case, "backend": "cuda"})) == expected
+
+
+def test_stiff_inclusions(echelon, tmp_path):
+    n = 120
+    steps, same = sp.diags([-1, 1], [0, 1], shape=(n - 1, n)), sp.identity(n)
+    edges = sp.vstack([sp.kron(same, steps), sp.kron(steps, same)]).tocsr()
+    stripes = np.arange(n) // 20 % 2
+    inside = abs(edges) @ np.outer(stripes, stripes).ravel() == 2
+    weights = np.random.default_rng(1).uniform(0.5, 1.5, len(inside)) * np.where(inside, 1e7, 1)
+    a = (edges.T @ sp.diags(weights) @ edges + sp.diags(1.0 * (np.arange(n * n) < n))).tocsr()
+    case = case_for(write_matrix(tmp_path / "a.h5", a), rhs="manufactured")
+    del case["solver"]["rtol"]
+    assert echelon.run(case).ok().result == pytest.approx(pattern(n * n), abs=1e-4)
 
 
 def test_hub_rows_spoil_no_aggregates(echelon):

@@ -15,8 +15,9 @@ namespace multigrid {
 namespace {
 
 // A cycle's rounding error grows as the square root of the condition number, of which the spread
-// of the diagonal is a factor.
-constexpr double widest_single_spread = 1e8;
+// of the diagonal is a factor. Beyond this, rounding in a stiff inclusion can outweigh the soft
+// matter that holds it, and the cycle is then no longer definite.
+constexpr double widest_single_spread = 1e6;
 // A dominated row, such as a boundary's row of the identity, adds nothing to that. Its diagonal
 // entry only has to be within this factor of the others, to stay in range.
 constexpr double widest_single_range = 0x1p60;

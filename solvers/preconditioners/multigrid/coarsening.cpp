@@ -19,7 +19,7 @@ constexpr Offset most_spread = 40;
 // times their diagonal entry.
 constexpr double most_norm = 3;
 // The weight of the Jacobi step on the prolongator, and of that which goes with a plain restrictor.
-constexpr double two_sided_damping = 0.85;
+constexpr double two_sided_damping = 0.8;
 constexpr double one_sided_damping = 0.7;
 // A coarse diagonal entry this much smaller than its terms is rounding error.
 constexpr double cancellation = 1e-12;

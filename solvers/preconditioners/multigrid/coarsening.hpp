@@ -30,8 +30,9 @@ struct Coarsening {
 
 // The Jacobi step that is applied to the prolongator.
 struct Smoothing {
-  double damping = 0;  // 0 for plain aggregation
-  // It is left out if the next level would be far from diagonal dominance, as convection makes it.
+  double damping = 0;  // 0 for plain aggregation; otherwise only levels with modes heed its value
+  // It is left out, from R or from both, if the next level would be far from diagonal dominance, as
+  // convection makes it.
   bool needs_dominance = false;
 };
 

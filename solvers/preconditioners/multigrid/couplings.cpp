@@ -20,6 +20,42 @@ constexpr Offset shortest_hub = 200;
 // can still join the hub's aggregate.
 constexpr double hub_bar_factor = 0x1p40;
 
+struct RowSummary {
+  double diagonal = 0;
+  double norm = 0;
+  // Of the other entries and 0.
+  double lowest = 0;
+  double highest = 0;
+};
+
+// Two entries at a time, as every processor can.
+ECHELON_INLINE RowSummary summarise_row(SparseRow row, LocalIndex i) {
+  using Pair = double __attribute__((vector_size(16)));
+  using Bits = std::int64_t __attribute__((vector_size(16)));
+  using Columns = LocalIndex __attribute__((vector_size(16)));
+  Bits diagonal{};
+  Pair norm{};
+  Pair lowest{};
+  Pair highest{};
+  const auto take = [&](Pair values, Columns columns) {
+    const auto bits = std::bit_cast<Bits>(values);
+    const Bits on = std::bit_cast<Bits>(columns == i) & bits;
+    const auto off = std::bit_cast<Pair>(bits ^ on);
+    diagonal |= on;
+    norm += std::bit_cast<Pair>(bits & std::numeric_limits<std::int64_t>::max());
+    lowest = lowest < off ? lowest : off;
+    highest = highest > off ? highest : off;
+  };
+  LocalIndex k = 0;
+  for (; k + 2 <= row.length; k += 2) {
+    const Columns two{row.columns[k], row.columns[k + 1]};
+    take(Pair{row.values[k], row.values[k + 1]}, __builtin_shufflevector(two, two, 0, 0, 1, 1));
+  }
+  if (k < row.length) take(Pair{row.values[k]}, Columns{} + row.columns[k]);
+  return {std::bit_cast<double>(diagonal[0] | diagonal[1]), norm[0] + norm[1],
+          std::min(lowest[0], lowest[1]), std::max(highest[0], highest[1])};
+}
+
 }  // namespace
 
 Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold)
@@ -36,26 +72,14 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
   double least = std::numeric_limits<double>::infinity();
   double least_tied = least;
   double most_tied = 0;
+  double most_push = 0;
   double lowest_diagonal = 0;
   double highest_diagonal = 0;
   bool all_finite = true;
   for (LocalIndex i = 0; i < a.local.rows(); ++i) {
     const SparseRow row = row_of(a.local, i);
     read_ahead(a.local, i);
-    LocalIndex place = -1;
-    double norm = 0;
-    double lowest = 0;
-    double highest = 0;
-    for (LocalIndex k = 0; k < row.length; ++k) {
-      const double value = row.values[k];
-      norm += std::fabs(value);
-      const std::uint64_t is_off = row.columns[k] != i ? 1 : 0;
-      place += (k + 1) & (static_cast<LocalIndex>(is_off) - 1);
-      const auto coupling = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & -is_off);
-      lowest = std::min(lowest, coupling);
-      highest = std::max(highest, coupling);
-    }
-    const double diagonal = place < 0 ? 0 : row.values[place];
+    const auto [diagonal, norm, lowest, highest] = summarise_row(row, i);
     const double size = std::fabs(diagonal);
     inverse[i] = size == 0 ? 0 : std::copysign(1 / std::max(size, norm / 2), diagonal);
     const double pull = std::fabs(diagonal < 0 ? highest : lowest);
@@ -66,6 +90,7 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
             : std::sqrt(std::max(threshold * pull, std::min(push, surely_strong_share * pull)));
     dominated[i] = size == 0 || size >= dominance * (norm - size) ? 1 : 0;
     least = std::min(least, size);
+    most_push = size > 0 ? std::max(most_push, push / size) : most_push;
     least_tied = dominated[i] != 0 ? least_tied : std::min(least_tied, size);
     most_tied = dominated[i] != 0 ? most_tied : std::max(most_tied, size);
     lowest_diagonal = std::min(lowest_diagonal, diagonal);
@@ -75,12 +100,13 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
   update_ghosts(comm, halo, bar);
 
   double most[] = {-least,      -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0,
-                   -least_tied, most_tied};
+                   -least_tied, most_tied,        most_push};
   comm.combine(Combine::max, most);
   smallest_diagonal = -most[0];
   largest_diagonal = std::max(most[1], most[2]);
   smallest_tied_diagonal = most[5] > 0 ? -most[4] : smallest_diagonal;
   largest_tied_diagonal = most[5] > 0 ? most[5] : largest_diagonal;
+  largest_push = most[6];
   has_negative_diagonal = most[1] > 0;
   has_positive_diagonal = most[2] > 0;
   finite = most[3] == 0;

@@ -38,6 +38,7 @@ struct Couplings {
   // The same without the dominated rows, unless all are.
   double smallest_tied_diagonal;
   double largest_tied_diagonal;
+  double largest_push;  // of the entries of the wrong sign, over their diagonal entries
   bool has_positive_diagonal;
   bool has_negative_diagonal;
   bool finite;

@@ -22,6 +22,7 @@ class LevelCycle final : public Operator<T> {
     Operator<T>* a = nullptr;
     std::unique_ptr<MatrixOperator<T>> own_a;  // null if the product is the solver's
     Buffer<T> inverse_diagonal;
+    OperatorPointer<T> inverse;     // takes the place of D^-1, unless it is null
     std::vector<double> weights;    // of the smoother's Jacobi steps
     OperatorPointer<T> correction;  // P (the next level) R; null at the bottom
     bool twice = false;             // goes through all of it again, for a W-cycle
@@ -38,7 +39,12 @@ class LevelCycle final : public Operator<T> {
 
   void apply(View<const T> r, View<T> z) override {
     // z = w D^-1 r
-    run(ChebyshevFirst<T>{weight(0), parts_.inverse_diagonal.data(), r, z, z});
+    if (parts_.inverse) {
+      parts_.inverse->apply(r, z);
+      run(Blend<T>{0, r, weight(0), z});
+    } else {
+      run(ChebyshevFirst<T>{weight(0), parts_.inverse_diagonal.data(), r, z, z});
+    }
     smooth(1, r, z);
     correct(r, z);
     smooth(0, r, z);
@@ -51,7 +57,10 @@ class LevelCycle final : public Operator<T> {
   std::int64_t bytes_moved() const override {
     const std::int64_t pass = parts_.inverse_diagonal.bytes();
     const std::int64_t visits = parts_.twice ? 2 : 1;
-    const std::int64_t sweep = parts_.a->bytes_moved() + pass * (1 + 4 * launch_.tasks);
+    const std::int64_t sweep =
+        parts_.a->bytes_moved() + (parts_.inverse
+                                       ? parts_.inverse->bytes_moved() + 6 * pass * launch_.tasks
+                                       : pass * (1 + 4 * launch_.tasks));
     std::int64_t bytes = pass * (1 + 2 * launch_.tasks);
     bytes += (2 * visits * std::ssize(parts_.weights) - 1) * sweep;
     if (!parts_.correction) return bytes;
@@ -67,7 +76,13 @@ class LevelCycle final : public Operator<T> {
     for (std::size_t k = first; k < parts_.weights.size(); ++k) {
       parts_.a->apply(z, residual_);
       // z += w D^-1 (r - A z)
-      run(Relax<T>{weight(k), parts_.inverse_diagonal.data(), r, residual_, z});
+      if (parts_.inverse) {
+        run(Blend<T>{1, r, -1, residual_});
+        parts_.inverse->apply(residual_, step_);
+        run(Blend<T>{weight(k), step_, 1, z});
+      } else {
+        run(Relax<T>{weight(k), parts_.inverse_diagonal.data(), r, residual_, z});
+      }
     }
   }
 

@@ -9,6 +9,7 @@
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
 #include "solvers/preconditioners/multigrid/dense_inverse.hpp"
 #include "solvers/preconditioners/multigrid/node_coarsening.hpp"
+#include "solvers/preconditioners/multigrid/slivers.hpp"
 #include "solvers/preconditioners/multigrid/spectrum.hpp"
 
 namespace echelon::multigrid {
@@ -19,7 +20,9 @@ constexpr double most_complexity = 6;
 constexpr double least_single_entry = 0x1p-70;
 // It keeps Jacobi steps stable for eigenvalues in Gershgorin's discs, far off the real axis too.
 constexpr double nonsymmetric_weight = 0.8;
-// The weight of the Jacobi step that smooths the prolongator, times the largest eigenvalue.
+// An inverse around slivers is not used if the smoother's eigenvalues then reach this.
+constexpr double sliver_ceiling = 5;
+// The weight of the Jacobi step that smooths a prolongator for modes, times the largest eigenvalue.
 constexpr double prolongator_damping = 1.6;
 // `cycle: auto` visits a level twice if it has at most this share of the nonzeros above it.
 constexpr double cheap_level_share = 0.2;
@@ -198,6 +201,7 @@ void Level<T>::make_cycle(Plan& plan, const Matrix& a, Couplings couplings,
   comm.agree([&] { parts.inverse_diagonal = Buffer<T>(device, a.local.rows()); });
   // Without modes only the smoother would use an estimate, and gains less than that costs.
   if (unknowns.modes.columns == 0) highest_ = eigenvalue_ceiling;
+  minds_slivers_ = unknowns.modes.columns == 0 && plan.symmetric && plan.levels.size() == 1;
   weigh_smoother(plan, a, couplings, parts);
 
   const Aggregation aggregation = plan.options.aggregation;
@@ -245,12 +249,24 @@ void Level<T>::weigh_smoother(const Plan& plan, const Matrix& a, const Couplings
   if (!plan.symmetric || highest_ == eigenvalue_ceiling) {
     highest_ = eigenvalue_ceiling;
   } else {
-    highest_ = eigenvalue_estimate<T>(plan.device, *parts.a, a.row_layout, plan.columns, inverse,
-                                      parts.inverse_diagonal.data());
+    highest_ = eigenvalue_estimate<T>(plan.device, *parts.a, a.row_layout, plan.columns,
+                                      {inverse, parts.inverse_diagonal.data()}, eigenvalue_ceiling);
   }
   const int sweeps = plan.options.sweeps;
   parts.weights = plan.symmetric ? chebyshev_weights(highest_, sweeps)
                                  : std::vector(sweeps, nonsymmetric_weight);
+  if (!minds_slivers_) return;
+
+  plan.device.synchronize();
+  parts.inverse.reset();
+  auto matrix = inverse_around_slivers(plan.device.comm(), a, couplings, 1 / plan.scale);
+  if (!matrix) return;
+  OperatorPointer<T> product = transfer_product<T>(plan, *matrix);
+  const double highest = eigenvalue_estimate<T>(plan.device, *parts.a, a.row_layout, plan.columns,
+                                                {inverse, nullptr, product.get()}, sliver_ceiling);
+  if (highest == sliver_ceiling) return;
+  parts.inverse = std::move(product);
+  parts.weights = chebyshev_weights(highest, sweeps);
 }
 
 template <class T>

@@ -62,6 +62,7 @@ class Level final : public Forwarding<T> {
   LevelCycle<T>* cycle_ = nullptr;  // `whole_`, unless that is a direct solve
   Level* below_ = nullptr;          // within the cycle's correction
   double highest_ = 0;              // a bound on the eigenvalues of D^-1 A
+  bool minds_slivers_ = false;
   std::unique_ptr<Analysis> analysis_;
 };
 

@@ -29,9 +29,10 @@ class AggregatePlaces {
   const LocalIndex* data() const { return numbered_.local.data(); }
   LocalIndex none() const { return numbered_.count(); }
   const std::vector<GlobalIndex>& ghosts() const { return numbered_.ghosts; }
-  LocalIndex column_at(LocalIndex place) const {
+  void to_columns(std::span<LocalIndex> places) const {
+    if (below_ == 0) return;
     const LocalIndex own = numbered_.own;
-    return place < below_ ? own + place : place < own + below_ ? place - below_ : place;
+    for (LocalIndex& j : places) j = j < below_ ? own + j : j < own + below_ ? j - below_ : j;
   }
 
  private:
@@ -70,103 +71,148 @@ class ConstantSmoother {
     p.columns.resize(Offset{ShortRow::width} * (end - first));
     p.values.resize(p.columns.size());
     Offset next = 0;
-    for (LocalIndex i = first; i < end; ++i) {
-      read_ahead(a_, i);
-      const LocalIndex none = places_.none();
-      for (const std::uint64_t entry : entries_of(i)) {
-        p.columns[next] = places_.column_at(first_of(entry));
-        p.values[next] = second_of(entry) / prolongator_unit;
-        next += static_cast<int>(first_of(entry) != none) & static_cast<int>(second_of(entry) != 0);
-      }
-      p.pointers[i - first + 1] = next;
+    // Each step is taken for a batch of rows, so that their long chains of operations overlap.
+    for (LocalIndex start = first; start < end; start += batch_rows) {
+      const std::span batch(batch_.data(), std::min(batch_rows, end - start));
+      list_ties(start, batch);
+      for (Draft& row : batch) weigh(row);
+      share_out(batch);
+      for (Draft& row : batch) settle(row);
+      Offset* pointer = &p.pointers[start - first];
+      for (const Draft& row : batch) *++pointer = next = write(row, next, p);
     }
     p.columns.resize(next);
     p.values.resize(next);
+    places_.to_columns(p.columns);
     return p;
   }
 
  private:
-  // Of a row of D^-1 A.
-  struct Ties {
-    double sum = 0;
-    double strong_sum = 0;
-    LocalIndex count = 0;  // the strong ones to other aggregates, which are listed
+  static constexpr LocalIndex batch_rows = 64;
+
+  // A row on its way. Sums are those of D^-1 A, and shares are in the prolongator's units.
+  struct Draft {
+    LocalIndex own;  // its aggregate's place
+    Offset end;      // of its strong ties to other aggregates, in the batch's lists
+    double sum;
+    double strong_sum;
+    double weight;     // turns a pull into a share
+    LocalIndex given;  // to other aggregates
+    LocalIndex lost;   // to rows that are in none
+    std::array<std::uint64_t, ShortRow::width> entries;
   };
 
-  ECHELON_INLINE Ties list_ties(LocalIndex i) {
-    const SparseRow row = row_of(a_, i);
-    if (std::ssize(pulls_) < row.length) {
-      pulls_.resize(row.length);
-      pullers_.resize(row.length);
+  // Inlined, its loop would run out of registers.
+  [[gnu::noinline]] void list_ties(LocalIndex start, std::span<Draft> batch) {
+    const auto most =
+        static_cast<std::size_t>(a_.pointers[start + batch.size()] - a_.pointers[start]);
+    if (pulls_.size() < most) {
+      pulls_.resize(most);
+      pullers_.resize(most);
     }
     const LocalIndex* const place = places_.data();
     const double* const bar = couplings_.bar.data();
     double* const pulls = pulls_.data();
     LocalIndex* const pullers = pullers_.data();
-    const LocalIndex own = place[i];
-    const double own_bar = bar[i];
-    const double sign = couplings_.pull(i, 1);
-    const double scale = std::fabs(couplings_.inverse[i]);
-    Ties ties;
-    for (LocalIndex k = 0; k < row.length; ++k) {
-      const LocalIndex j = row.columns[k];
-      const LocalIndex its = place[j];
-      const double pull = sign * row.values[k];
-      const std::uint64_t strong = pull > own_bar * bar[j] ? 1 : 0;
-      ties.sum -= pull;
-      ties.strong_sum += std::bit_cast<double>(std::bit_cast<std::uint64_t>(pull) & -strong);
-      pulls[ties.count] = pull * scale;
-      pullers[ties.count] = its;
-      ties.count += static_cast<int>(strong) & static_cast<int>(its != own);
+    Offset count = 0;
+    LocalIndex i = start;
+    for (Draft& draft : batch) {
+      const SparseRow row = row_of(a_, i);
+      read_ahead(a_, i);
+      const LocalIndex own = place[i];
+      const double own_bar = bar[i];
+      const double sign = couplings_.pull(i, 1);
+      const double scale = std::fabs(couplings_.inverse[i++]);
+      double sum = 0;
+      double strong_sum = 0;
+      for (LocalIndex k = 0; k < row.length; ++k) {
+        const LocalIndex j = row.columns[k];
+        const LocalIndex its = place[j];
+        const double pull = sign * row.values[k];
+        const std::int64_t strong = pull > own_bar * bar[j] ? -1 : 0;
+        sum -= pull;
+        strong_sum += std::bit_cast<double>(std::bit_cast<std::int64_t>(pull) & strong);
+        pulls[count] = pull * scale;
+        pullers[count] = its;
+        count += strong & static_cast<Offset>(its != own);
+      }
+      draft.own = own;
+      draft.end = count;
+      draft.sum = sum * scale;
+      draft.strong_sum = strong_sum * scale;
     }
-    ties.sum *= scale;
-    ties.strong_sum *= scale;
-    return ties;
   }
 
-  // Places and values in ascending order. Some values may be 0.
-  ECHELON_INLINE std::array<std::uint64_t, ShortRow::width> entries_of(LocalIndex i) {
-    const Ties ties = list_ties(i);
-    // That of the filtered row, which it dominates, so that one damping suits every level.
-    const double diagonal = ties.strong_sum > least_strong_sum
-                                ? ties.strong_sum + std::fabs(ties.sum)
-                                : std::max(1.0, std::fabs(ties.sum));
-    const double weight = damping_ * prolongator_unit / diagonal;
-    LocalIndex* const shares = shares_.data();
-    LocalIndex given = 0;
-    for (LocalIndex k = 0; k < ties.count; ++k) {
-      const auto share = static_cast<LocalIndex>(weight * pulls_[k]);
-      shares[pullers_[k]] += share;
-      given += share;
-    }
-    const LocalIndex lost = std::exchange(shares[places_.none()], 0);
+  // By the diagonal of the filtered row, which dominates it, so that one damping suits every level.
+  ECHELON_INLINE void weigh(Draft& row) const {
+    const double diagonal = row.strong_sum > least_strong_sum ? row.strong_sum + std::fabs(row.sum)
+                                                              : std::max(1.0, std::fabs(row.sum));
+    row.weight = damping_ * prolongator_unit / diagonal;
+  }
 
-    std::array<std::uint64_t, ShortRow::width> entries{};
-    for (LocalIndex k = 0; k < ties.count; ++k) {
-      entries[0] = packed(std::exchange(shares[pullers_[k]], 0), pullers_[k]);
-      put_in_order(entries[0], entries[1]);
-      put_in_order(entries[1], entries[2]);
-      put_in_order(entries[2], entries[3]);
+  // Leaves the three largest shares, each with its place, in a row's last entries.
+  void share_out(std::span<Draft> batch) {
+    LocalIndex* const shares = shares_.data();
+    const double* const pulls = pulls_.data();
+    const LocalIndex* const pullers = pullers_.data();
+    const LocalIndex none = places_.none();
+    Offset begin = 0;
+    for (Draft& row : batch) {
+      const Offset end = row.end;
+      LocalIndex given = 0;
+      for (Offset k = begin; k < end; ++k) {
+        const auto share = static_cast<LocalIndex>(row.weight * pulls[k]);
+        shares[pullers[k]] += share;
+        given += share;
+      }
+      row.lost = std::exchange(shares[none], 0);
+      row.given = given - row.lost;
+      std::array<std::uint64_t, ShortRow::width> entries{};
+      for (Offset k = begin; k < end; ++k) {
+        entries[0] = packed(std::exchange(shares[pullers[k]], 0), pullers[k]);
+        put_in_order(entries[0], entries[1]);
+        put_in_order(entries[1], entries[2]);
+        put_in_order(entries[2], entries[3]);
+      }
+      row.entries = entries;
+      begin = end;
     }
-    // The three largest share out what the others had.
-    const LocalIndex kept = first_of(entries[1]) + first_of(entries[2]) + first_of(entries[3]);
-    const double gain = static_cast<double>(given - lost) / std::max(kept, 1);
-    LocalIndex rest = static_cast<LocalIndex>(prolongator_unit + 0.5 - weight * ties.sum) - lost;
-    const auto settle = [&](std::uint64_t& entry) {
+  }
+
+  // The three share out what the others had. The entries become places and values, in order.
+  ECHELON_INLINE static void settle(Draft& row) {
+    auto [e0, e1, e2, e3] = row.entries;
+    const double gain =
+        static_cast<double>(row.given) / std::max(first_of(e1) + first_of(e2) + first_of(e3), 1);
+    LocalIndex rest =
+        static_cast<LocalIndex>(prolongator_unit + 0.5 - row.weight * row.sum) - row.lost;
+    const auto turn = [gain, &rest](std::uint64_t entry) {
       const auto value = static_cast<LocalIndex>(gain * first_of(entry));
-      entry = packed(second_of(entry), value);
       rest -= value;
+      return packed(second_of(entry), value);
     };
-    settle(entries[1]);
-    settle(entries[2]);
-    settle(entries[3]);
-    entries[0] = packed(places_.data()[i], rest);
-    put_in_order(entries[0], entries[1]);
-    put_in_order(entries[2], entries[3]);
-    put_in_order(entries[0], entries[2]);
-    put_in_order(entries[1], entries[3]);
-    put_in_order(entries[1], entries[2]);
-    return entries;
+    e1 = turn(e1);
+    e2 = turn(e2);
+    e3 = turn(e3);
+    e0 = packed(row.own, rest);
+    put_in_order(e0, e1);
+    put_in_order(e2, e3);
+    put_in_order(e0, e2);
+    put_in_order(e1, e3);
+    put_in_order(e1, e2);
+    row.entries = {e0, e1, e2, e3};
+  }
+
+  // Returns the position after the row.
+  ECHELON_INLINE Offset write(const Draft& row, Offset next, Csr<double>& p) const {
+    const LocalIndex none = places_.none();
+#pragma GCC unroll 4
+    for (const std::uint64_t entry : row.entries) {
+      p.columns[next] = first_of(entry);
+      p.values[next] = second_of(entry) / prolongator_unit;
+      next += static_cast<int>(first_of(entry) != none) & static_cast<int>(second_of(entry) != 0);
+    }
+    return next;
   }
 
   const Csr<double>& a_;
@@ -174,6 +220,7 @@ class ConstantSmoother {
   const AggregatePlaces& places_;
   double damping_;
   HostArray<LocalIndex> shares_;  // by place; 0 between rows
+  std::array<Draft, batch_rows> batch_;
   HostArray<double> pulls_;
   HostArray<LocalIndex> pullers_;
 };

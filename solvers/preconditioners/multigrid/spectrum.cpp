@@ -11,6 +11,8 @@ namespace echelon::multigrid {
 namespace {
 
 constexpr int lanczos_steps = 8;
+// Where the ceiling is far off, enough to find an eigenvector that lives on a few rows.
+constexpr int careful_lanczos_steps = 11;
 constexpr double safety_margin = 1.1;
 // The smoother damps the eigenvalues from this share of the highest up.
 constexpr double damped_share = 0.2;
@@ -19,9 +21,9 @@ constexpr double damped_share = 0.2;
 using Tridiagonal = std::vector<std::pair<double, double>>;
 
 // By bisection: every eigenvalue is below x when x I - T is positive definite.
-double largest_eigenvalue(const Tridiagonal& t) {
+double largest_eigenvalue(const Tridiagonal& t, double ceiling) {
   double low = 0;
-  double high = eigenvalue_ceiling;
+  double high = ceiling;
   for (int halving = 0; halving < 12; ++halving) {
     const double x = (low + high) / 2;
     double pivot = 1;
@@ -45,11 +47,12 @@ double cosine(double x) {
 // Preconditioned CG from a random residual, whose coefficients are Lanczos's matrix.
 template <class T>
 double eigenvalue_estimate(Device& device, Operator<T>& a, const Layout& layout, int columns,
-                           std::span<const T> inverse, const T* device_inverse) {
-  HostVectors<T> start(layout);
+                           SmootherInverse<T> inverse, double ceiling) {
+  HostVectors<T> start(layout, inverse.matrix != nullptr ? columns : 1);
   layout.for_each([&](LocalIndex i, GlobalIndex row) {
     const auto random = static_cast<T>(random_fraction(0, row) - 0.5);
-    if (inverse[i] != 0) start.values[i] = random / std::sqrt(std::fabs(inverse[i]));
+    const T size = std::fabs(inverse.diagonal[i]);
+    if (size != 0) start.values[i] = random / std::sqrt(size);
   });
   const Vectors<T> r(device, start);
   const Vectors<T> p(device, layout, columns);
@@ -65,12 +68,18 @@ double eigenvalue_estimate(Device& device, Operator<T>& a, const Layout& layout,
   };
 
   Tridiagonal t;
-  double highest = eigenvalue_ceiling;
+  double highest = ceiling;
   double rz = 0;
   double alpha = 1;
-  for (int k = 0; k < lanczos_steps; ++k) {
+  const int steps = inverse.matrix != nullptr ? careful_lanczos_steps : lanczos_steps;
+  for (int k = 0; k < steps; ++k) {
     if (k > 0) run(Blend<T>{static_cast<T>(-alpha), q, 1, r});  // r -= alpha q
-    run(ScaleRows<T>{device_inverse, r, q});                    // z = D^-1 r, held in q
+    // z = D^-1 r, held in q
+    if (inverse.matrix != nullptr) {
+      inverse.matrix->apply(r, q);
+    } else {
+      run(ScaleRows<T>{inverse.diagonal_on_device, r, q});
+    }
     const double last_rz = std::exchange(rz, dot(r, q));
     const double beta = k == 0 ? 0 : rz / last_rz;
     // A residual that vanishes has shown all the eigenvalues there are.
@@ -78,10 +87,10 @@ double eigenvalue_estimate(Device& device, Operator<T>& a, const Layout& layout,
     run(Blend<T>{1, q, static_cast<T>(beta), p});  // p = z + beta p
     a.apply(p, q);
     const double last_alpha = std::exchange(alpha, rz / dot(p, q));
-    if (!(alpha > 0) || !std::isfinite(alpha)) return eigenvalue_ceiling;
+    if (!(alpha > 0) || !std::isfinite(alpha)) return ceiling;
     t.emplace_back(1 / alpha + beta / last_alpha, beta / (last_alpha * last_alpha));
-    highest = safety_margin * largest_eigenvalue(t);
-    if (highest >= eigenvalue_ceiling) return eigenvalue_ceiling;
+    highest = safety_margin * largest_eigenvalue(t, ceiling);
+    if (highest >= ceiling) return ceiling;
   }
   return highest;
 }
@@ -98,7 +107,7 @@ std::vector<double> chebyshev_weights(double highest, int steps) {
 
 #define INSTANTIATE(T)                                                           \
   template double eigenvalue_estimate(Device&, Operator<T>&, const Layout&, int, \
-                                      std::span<const T>, const T*);
+                                      SmootherInverse<T>, double);
 INSTANTIATE(float)
 INSTANTIATE(double)
 #undef INSTANTIATE

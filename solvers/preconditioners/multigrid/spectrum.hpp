@@ -8,11 +8,19 @@
 
 namespace echelon::multigrid {
 
-// A little over the largest eigenvalue of D^-1 A, for a symmetric definite A, and at most
-// eigenvalue_ceiling. `inverse` is D^-1, on the host and in back-end memory. Collective.
+// What a smoother scales its residuals by: D^-1, or a matrix in its place.
+template <class T>
+struct SmootherInverse {
+  std::span<const T> diagonal;
+  const T* diagonal_on_device;
+  Operator<T>* matrix = nullptr;
+};
+
+// A little over the largest eigenvalue of that inverse times A, for a symmetric definite A, and at
+// most `ceiling`. Collective.
 template <class T>
 double eigenvalue_estimate(Device& device, Operator<T>& a, const Layout& layout, int columns,
-                           std::span<const T> inverse, const T* device_inverse);
+                           SmootherInverse<T> inverse, double ceiling);
 
 // The weights of the Jacobi steps that together are a Chebyshev smoother for eigenvalues up to
 // `highest`.
