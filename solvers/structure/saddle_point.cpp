@@ -115,12 +115,14 @@ void tally_mirror_images(const HostMatrix<T>& matrix, const Mail<Mirrored>& entr
   }
 }
 
+// A third is enough, since rows beside a fixed boundary do not sum to zero. A quarter would be too
+// few, since so many of a quadratic mass matrix's do.
+bool rows_balance(const Tallies& counts) { return 3 * counts[balanced] >= counts[beyond_diagonal]; }
+
 FirstBlock kind_from(const Tallies& counts, GlobalIndex second_rows) {
   const std::int64_t rows = counts[beyond_diagonal];
   if (50 * rows <= counts[seen]) return FirstBlock::mass_like;
-  // Rows beside a fixed boundary do not balance, nor do a quarter of a quadratic mass matrix's fail
-  // to.
-  const bool balances = 3 * counts[balanced] >= rows;
+  const bool balances = rows_balance(counts);
   if (!balances && 2 * counts[heavy] >= rows) return FirstBlock::mass_like;
   if (static_cast<double>(counts[skew]) * std::sqrt(static_cast<double>(second_rows)) >
       least_reynolds_number * static_cast<double>(counts[even])) {
@@ -172,6 +174,7 @@ SaddlePoint examine_saddle_point(const Communicator& comm, const HostMatrix<T>& 
   comm.combine(Combine::sum, counts);
 
   found.first_block = kind_from(counts, found.second_rows);
+  found.has_mass_term = found.first_block == FirstBlock::mass_like || !rows_balance(counts);
   // Multigrid on B D^-1 G needs G to annihilate constants, and the Schur complement's diagonal
   // does not.
   const bool is_divergence = found.first_block == FirstBlock::elliptic

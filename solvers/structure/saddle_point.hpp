@@ -23,6 +23,7 @@ struct SaddlePoint {
   GlobalIndex first_rows = 0;
   GlobalIndex second_rows = 0;
   FirstBlock first_block = FirstBlock::elliptic;
+  bool has_mass_term = false;  // which a convective one may have too
   // Whether B constrains the first field all over, as a divergence does, which `schur` assumes by
   // default. It does not in optimisation, in circuits, or with multipliers on a boundary.
   bool suits_schur = false;

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ._arrays import Rows, as_rows, as_vectors
 
-
 # The preconditioner's keys that take arrays, with the types that they apply to.
 _VECTOR_KEYS = {
     "near_nullspace": ("auto", "amg"),

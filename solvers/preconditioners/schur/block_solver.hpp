@@ -29,7 +29,7 @@ class BlockSolver {
   // Takes the first of the choices that suits the matrix, or updates the last one taken.
   // Collective.
   void set_up(const PreconditionerTask<T>& outer, const FieldSplit& split, const Matrix& block,
-              std::span<const PreconditionerOptions> choices, bool needs_product = false) {
+              std::span<const PreconditionerOptions> choices) {
     const Communicator& comm = outer.device.comm();
     in_precision<T>(comm, block, [&](const HostMatrix<T>& matrix) {
       const auto product = [&]() -> Operator<T>& {
@@ -47,7 +47,6 @@ class BlockSolver {
         throw(row ? common.in_row(split.origin_of(field_, *row)) : common)
             .at(field_ == 0 ? "schur's first block" : "schur's second block");
       }
-      if (needs_product) product();
     });
     kernels_ = &outer.device.template kernels<T>();
     launch_ = {.rows = block.local.rows(), .tasks = outer.columns};
@@ -57,7 +56,6 @@ class BlockSolver {
     if (map_) return map_->apply(r, z);
     kernels_->run(Copy<T>{r, z}, launch_);
   }
-  Operator<T>& product() const { return *product_; }
 
   std::string_view name() const { return name_in(preconditioner_names, options_.kind); }
   const std::vector<LevelSize>& levels() const { return levels_; }

@@ -26,22 +26,28 @@ std::vector<double> for_columns(const Communicator& comm, const Matrix& matrix,
   return with_ghosts(comm, plan_halo(comm, matrix.column_layout, matrix.ghosts), std::move(own));
 }
 
+// Calls visit(its place in x, y's value) for each column that row i of both has.
+template <class Visit>
+void for_common_entries(const Matrix& x, const Matrix& y, LocalIndex i, Visit visit) {
+  Offset m = y.local.pointers[i];
+  const Offset end = y.local.pointers[i + 1];
+  for (Offset k = x.local.pointers[i]; k < x.local.pointers[i + 1]; ++k) {
+    const GlobalIndex column = x.global_column(x.local.columns[k]);
+    while (m < end && y.global_column(y.local.columns[m]) < column) ++m;
+    if (m < end && y.global_column(y.local.columns[m]) == column) visit(k, y.local.values[m]);
+  }
+}
+
 // The diagonal of X W Y, for a diagonal W.
 std::vector<double> diagonal_of_product(const Communicator& comm, const Matrix& x,
                                         const std::vector<double>& weights, const Matrix& y) {
-  const Matrix yt = transposed(comm, y, false);
+  const Matrix images = transposed(comm, y, false);
   const std::vector<double> w = for_columns(comm, x, weights);
   std::vector<double> diagonal(x.local.rows(), 0.0);
   for (LocalIndex i = 0; i < x.local.rows(); ++i) {
-    Offset m = yt.local.pointers[i];
-    const Offset end = yt.local.pointers[i + 1];
-    for (Offset k = x.local.pointers[i]; k < x.local.pointers[i + 1]; ++k) {
-      const LocalIndex j = x.local.columns[k];
-      const GlobalIndex column = x.global_column(j);
-      while (m < end && yt.global_column(yt.local.columns[m]) < column) ++m;
-      if (m == end || yt.global_column(yt.local.columns[m]) != column) continue;
-      diagonal[i] += x.local.values[k] * w[j] * yt.local.values[m];
-    }
+    for_common_entries(x, images, i, [&](Offset k, double image) {
+      diagonal[i] += x.local.values[k] * w[x.local.columns[k]] * image;
+    });
   }
   return diagonal;
 }
@@ -182,6 +188,29 @@ std::vector<double> inverse_mass_term(const Communicator& comm, const Blocks& bl
     inverse[i] = blocks.inverse_diagonal[i] / std::clamp(sum / a.length(i), least_mass_share, 1.0);
   }
   return inverse;
+}
+
+Matrix weighted_transport(const Communicator& comm, const Blocks& blocks,
+                          std::span<const double> weights, bool with_mass) {
+  const Matrix& a = blocks.a;
+  const Matrix images = transposed(comm, a, false);
+  const std::vector<double> w = for_columns(comm, a, {weights.begin(), weights.end()});
+  Matrix transport;
+  comm.agree([&] {
+    transport = a;
+    for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+      std::ranges::fill_n(transport.local.values.begin() + a.local.pointers[i], a.local.length(i),
+                          0);
+      // An entry without an image meets a fixed row, and is left out.
+      for_common_entries(a, images, i, [&](Offset k, double image) {
+        const LocalIndex j = a.local.columns[k];
+        const double skew =
+            image == 0 || a.local.values[k] == 0 ? 0 : (a.local.values[k] - image) / 2;
+        transport.local.values[k] = j == i && with_mass ? w[i] : w[i] * skew * w[j];
+      });
+    }
+  });
+  return transport;
 }
 
 bool is_mostly_second_block(const Communicator& comm, const Blocks& blocks) {

@@ -38,6 +38,10 @@ Matrix product_complement(const Communicator& comm, const Blocks& blocks,
 // The inverse of a diagonal matrix like the mass term in A, which shows in the rows' sums.
 std::vector<double> inverse_mass_term(const Communicator& comm, const Blocks& blocks);
 
+// W N W, where N is the skew part of A, and W^-1 too if that stands for a mass term.
+Matrix weighted_transport(const Communicator& comm, const Blocks& blocks,
+                          std::span<const double> weights, bool with_mass);
+
 // Whether C outweighs the rest of S in most rows, as in poroelasticity with long time steps.
 bool is_mostly_second_block(const Communicator& comm, const Blocks& blocks);
 

@@ -15,13 +15,14 @@ namespace echelon {
 namespace schur {
 namespace {
 
-// How S^-1 is approximated, with M^-1 for the second block's preconditioner.
+// How S^-1 is approximated. M^-1 is the second block's preconditioner, and V the diagonal of the
+// first kind's M.
 enum class Complement {
   diagonal,    // M^-1, for M = C + scale diag(B D^-1 G)
   supplied,    // M^-1, for a multiple of the user's matrix
   product,     // M^-1, for M = C + B D^-1 G
-  sum,         // M^-1 + the first one's diagonal^-1, for M = C + B (A's mass term)^-1 G
-  commutator,  // M^-1 B D^-1 A D^-1 G M^-1, for M = C + B D^-1 G
+  sum,         // V^-1 + M^-1, for M = C + B W G, where W^-1 is like A's mass term
+  commutator,  // V^-1 + M^-1 B W N W G M^-1, where N is what A has beside its elliptic part
 };
 
 Complement complement_for(FirstBlock first, const SchurOptions& options) {
@@ -39,20 +40,19 @@ std::string_view in_words(FirstBlock first) {
 
 std::string_view in_words(Complement complement) {
   constexpr std::array names{"a diagonal", "the given matrix", "a sparse product",
-                             "a sparse product and a diagonal", "a least-squares commutator"};
+                             "a sparse product and a diagonal", "a commutator and a diagonal"};
   return names[static_cast<std::size_t>(complement)];
 }
 
 // What the user asked for a block, or else what is to be tried in turn.
 std::vector<PreconditionerOptions> choices_for(const PreconditionerOptions& outer, int field,
-                                               bool elliptic, PreconditionerKind otherwise) {
+                                               bool elliptic) {
   PreconditionerOptions asked = outer.schur.block(field);
   MultigridOptions& multigrid = asked.multigrid;
   multigrid.mixed_precision = multigrid.mixed_precision && outer.multigrid.mixed_precision;
   asked.direct.mixed_precision = asked.direct.mixed_precision && outer.multigrid.mixed_precision;
   if (asked.kind != PreconditionerKind::automatic) return {asked};
-  const PreconditionerOptions simple{.kind = otherwise, .degree = 1};
-  if (!elliptic) return {simple};
+  if (!elliptic) return {{PreconditionerKind::jacobi}};
   asked.kind = PreconditionerKind::amg;
   return {asked, {outer.schur.definite ? PreconditionerKind::sgs : PreconditionerKind::ilu0}};
 }
@@ -66,8 +66,8 @@ double exact_sum_of(const Communicator& comm, LocalIndex count, Term term) {
   return round_and_spoil(sum);
 }
 
-// Murphy, Golub and Wathen (2000). Elman, Silvester and Wathen's "Finite Elements and Fast
-// Iterative Solvers" has the approximations of S. The letters are those of Blocks.
+// Murphy, Golub and Wathen (2000), with the sum of Cahouet and Chabard (1988) and the commutator of
+// Elman and others (2006). The letters are those of Blocks.
 template <class T>
 class Schur final : public Preconditioner<T> {
  public:
@@ -93,6 +93,12 @@ class Schur final : public Preconditioner<T> {
 
   void apply(View<const T> r, View<T> z) override {
     stack_->apply(r, *r_);
+    // The whole block factorisation halves the iterations if the first block is little but D.
+    if (complement_ == Complement::product && !definite_) {
+      first_.apply(part(r_, 0), part(z_, 0));
+      b_->apply(part(z_, 0), part(work_, 1));
+      run(1, Add<T>{part(work_, 1), part(r_, 1)});  // r_2 += B A^-1 r_1
+    }
     solve_complement(part(r_, 1), part(z_, 1));  // p = S^-1 r_2
     if (!definite_) {
       g_->apply(part(z_, 1), part(work_, 0));
@@ -115,9 +121,10 @@ class Schur final : public Preconditioner<T> {
   std::int64_t bytes_moved() const override {
     std::int64_t bytes = stack_->bytes_moved() + unstack_->bytes_moved() + first_.bytes_moved() +
                          second_.bytes_moved() + (definite_ ? 0 : g_->bytes_moved());
+    if (complement_ == Complement::product) return bytes + first_.bytes_moved() + b_->bytes_moved();
     if (complement_ != Complement::commutator) return bytes;
     return bytes + second_.bytes_moved() + g_->bytes_moved() + b_->bytes_moved() +
-           first_.product().bytes_moved();
+           transport_->bytes_moved();
   }
 
  private:
@@ -133,33 +140,30 @@ class Schur final : public Preconditioner<T> {
   // It may use the first field of z_ as scratch.
   void solve_complement(View<T> r, View<T> p) {
     second_.apply(r, p);
-    if (complement_ == Complement::sum) {
-      run(1, ScaleRows<T>{weights_.data(), r, r});
-      run(1, Add<T>{r, p});
-    } else if (complement_ == Complement::commutator) {
-      const View<T> u = part(z_, 0);
-      const View<T> v = part(work_, 0);
-      g_->apply(p, u);
-      run(0, ScaleRows<T>{weights_.data(), u, u});
-      first_.product().apply(u, v);
-      run(0, ScaleRows<T>{weights_.data(), v, v});
-      b_->apply(v, r);
-      second_.apply(r, p);
+    if (complement_ == Complement::commutator) {
+      g_->apply(p, part(z_, 0));
+      transport_->apply(part(z_, 0), part(work_, 0));
+      b_->apply(part(work_, 0), part(work_, 1));
+      second_.apply(part(work_, 1), p);
+    } else if (complement_ != Complement::sum) {
+      return;
     }
+    run(1, ScaleRows<T>{viscous_.data(), r, r});
+    run(1, Add<T>{r, p});  // p += V^-1 r
   }
 
   void set_up(const PreconditionerTask<T>& task) {
-    const FirstBlock kind = examine_saddle_point(comm(), task.matrix, split_.fields()).first_block;
+    const SaddlePoint seen = examine_saddle_point(comm(), task.matrix, split_.fields());
+    const FirstBlock kind = seen.first_block;
     complement_ = complement_for(kind, task.options.schur);
     Blocks blocks = blocks_of(comm(), task.matrix, split_);
     stack_ = product_with(stacking(blocks));
     g_ = product_with(blocks.g);
 
-    auto choices =
-        choices_for(task.options, 0, kind != FirstBlock::mass_like, PreconditionerKind::chebyshev);
+    auto choices = choices_for(task.options, 0, kind != FirstBlock::mass_like);
     if (modes_.columns > 0) choices.front().multigrid.near_nullspace = &modes_;
-    first_.set_up(task, split_, blocks.a, choices, complement_ == Complement::commutator);
-    set_up_complement(task, blocks);
+    first_.set_up(task, split_, blocks.a, choices);
+    set_up_complement(task, blocks, seen.has_mass_term);
 
     task.log.note(fmt::format(
         "schur has {} rows under {}, which look {}, and {} under {}, with {} for their Schur "
@@ -171,30 +175,35 @@ class Schur final : public Preconditioner<T> {
     }
   }
 
-  void set_up_complement(const PreconditionerTask<T>& task, const Blocks& blocks) {
-    const auto set_up_second = [&](const Matrix& matrix, bool elliptic, PreconditionerKind simple) {
-      second_.set_up(task, split_, matrix, choices_for(task.options, 1, elliptic, simple));
+  void set_up_complement(const PreconditionerTask<T>& task, const Blocks& blocks, bool has_mass) {
+    const auto set_up_second = [&](const Matrix& matrix, bool elliptic) {
+      second_.set_up(task, split_, matrix, choices_for(task.options, 1, elliptic));
     };
-    const auto jacobi = PreconditionerKind::jacobi;
     if (complement_ == Complement::supplied) {
       const Matrix matrix = supplied(*task.options.schur.complement, blocks);
       const std::vector<std::uint8_t> one_field(matrix.local.rows(), 0);
       const FirstBlock kind = examine_saddle_point(comm(), matrix, one_field).first_block;
-      set_up_second(matrix, kind != FirstBlock::mass_like, PreconditionerKind::chebyshev);
-    } else if (complement_ == Complement::diagonal) {
-      set_up_second(scaled_diagonal(blocks), is_mostly_second_block(comm(), blocks), jacobi);
-    } else if (complement_ == Complement::sum) {
-      HostArray<double> inverse = diagonal_of(scaled_diagonal(blocks));
-      for (double& entry : inverse) entry = 1 / entry;
-      set_weights(inverse);
-      set_up_second(product_complement(comm(), blocks, inverse_mass_term(comm(), blocks)), true,
-                    jacobi);
-    } else {
-      set_up_second(product_complement(comm(), blocks, blocks.inverse_diagonal), true, jacobi);
+      return set_up_second(matrix, kind != FirstBlock::mass_like);
     }
-    if (complement_ != Complement::commutator) return;
-    set_weights(blocks.inverse_diagonal);
-    b_ = product_with(blocks.b);
+    if (complement_ == Complement::diagonal) {
+      return set_up_second(scaled_diagonal(blocks), is_mostly_second_block(comm(), blocks));
+    }
+    if (complement_ != Complement::sum) b_ = product_with(blocks.b);
+    if (complement_ == Complement::product) {
+      return set_up_second(product_complement(comm(), blocks, blocks.inverse_diagonal), true);
+    }
+    const HostArray<double> viscous = diagonal_of(scaled_diagonal(blocks));
+    comm().agree([&] {
+      std::vector<T> inverse(viscous.size());
+      std::ranges::transform(viscous, inverse.begin(),
+                             [](double v) { return static_cast<T>(1 / v); });
+      viscous_ = Buffer<T>(device_, inverse);
+    });
+    const std::vector<double> weights =
+        has_mass ? inverse_mass_term(comm(), blocks) : blocks.inverse_diagonal;
+    set_up_second(product_complement(comm(), blocks, weights), true);
+    if (complement_ == Complement::sum) return;
+    transport_ = product_with(weighted_transport(comm(), blocks, weights, has_mass));
   }
 
   // Takes the system's rows into the stacked order, with the signs that the blocks have given them.
@@ -268,14 +277,6 @@ class Schur final : public Preconditioner<T> {
     return product;
   }
 
-  void set_weights(std::span<const double> weights) {
-    comm().agree([&] {
-      std::vector<T> rounded(weights.size());
-      std::ranges::transform(weights, rounded.begin(), convert<T, double>);
-      weights_ = Buffer<T>(device_, rounded);
-    });
-  }
-
   Device& device_;
   int columns_;
   bool definite_;
@@ -287,8 +288,10 @@ class Schur final : public Preconditioner<T> {
   std::unique_ptr<Operator<T>> stack_;
   std::unique_ptr<Operator<T>> unstack_;
   std::unique_ptr<Operator<T>> g_;
-  std::unique_ptr<Operator<T>> b_;  // only for the commutator
-  Buffer<T> weights_;               // the inverse diagonal of the sum, or of the commutator
+  // Only some complements have these.
+  std::unique_ptr<Operator<T>> b_;
+  std::unique_ptr<Operator<T>> transport_;  // W N W
+  Buffer<T> viscous_;                       // V^-1
   // These are stacked.
   std::optional<Vectors<T>> r_;
   std::optional<Vectors<T>> z_;
