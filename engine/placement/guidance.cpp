@@ -130,7 +130,7 @@ HostMatrix<double> among_all_rows(const Communicator& comm, const SharedMatrix& 
   }
   throw bad_input(
       "`{0}` is {1} x {2}, but the second field has {3} rows\n"
-      "  give one of {3} x {3}, or give `fields`, as a pinned pressure needs",
+      "  give one of {3} x {3}, or say in `fields` which rows it has",
       attachment::second_matrix, given.rows(), given.columns(), rows);
 }
 

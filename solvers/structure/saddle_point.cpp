@@ -11,7 +11,7 @@ namespace echelon {
 namespace saddle {
 namespace {
 
-constexpr GlobalIndex sampled_rows = 4096;
+constexpr GlobalIndex sampled_rows = 2048;
 // Entries and sums below this part of their row are rounding error, even in a file of six digits.
 constexpr double negligible = 1e-5;
 // A mass term counts from this many times the lowest eigenvalue of a plane Laplacian, roughly.

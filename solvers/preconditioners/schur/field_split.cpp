@@ -6,6 +6,7 @@
 #include "solvers/sparse/multiply.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/transpose.hpp"
+#include "solvers/structure/nodes.hpp"
 #include "solvers/structure/saddle_point.hpp"
 
 namespace echelon::schur {
@@ -98,6 +99,34 @@ std::vector<std::uint8_t> given_fields(const Communicator& comm, const HostVecto
         *row);
   }
   return {values.begin(), values.end()};
+}
+
+// A pinned pressure has a diagonal entry, but would hide the nodes of the first field if it stayed
+// there. Where one field follows the other, its place gives it away.
+template <class T>
+std::vector<std::uint8_t> with_pinned_row(const Communicator& comm, const HostMatrix<T>& matrix,
+                                          std::vector<std::uint8_t> fields) {
+  const Layout& layout = matrix.row_layout;
+  const auto lowest = first_row_where(comm, layout, [&](LocalIndex i) { return fields[i] == 1; });
+  if (!lowest) return fields;
+  const auto count = comm.sum<GlobalIndex>(std::ranges::count(fields, 1));
+  const auto next = first_row_where(
+      comm, layout, [&](LocalIndex i) { return fields[i] == 0 && layout.to_global(i) > *lowest; });
+  const auto beyond = first_row_where(comm, layout, [&](LocalIndex i) {
+    return fields[i] == 1 && layout.to_global(i) > *lowest + count;
+  });
+  const GlobalIndex others = matrix.rows() - count - 1;
+  if (beyond || others <= 0) return fields;
+
+  const GlobalIndex row = next.value_or(*lowest - 1);
+  std::vector<std::uint8_t> moved = fields;
+  if (const LocalIndex i = layout.to_local(row); i >= 0) moved[i] = 1;
+  const bool is_enclosed = next && (row < *lowest + count || row == matrix.rows() - 1);
+  if (is_enclosed) return moved;
+  // Between the two fields it may as well be a velocity.
+  if (others % 2 != 0 && others % 3 != 0) return fields;
+  const Matrix first = std::move(FieldSplit(comm, layout, moved).blocks(matrix, 0)[0]);
+  return find_nodes(comm, first).unknowns > 1 ? moved : fields;
 }
 
 }  // namespace
@@ -235,9 +264,9 @@ GlobalIndex FieldSplit::origin_of(int field, GlobalIndex row) const {
 template <class T>
 FieldSplit split_of(const Communicator& comm, const HostMatrix<T>& matrix,
                     const HostVectors<double>* given) {
-  FieldSplit split(
-      comm, matrix.row_layout,
-      given ? given_fields(comm, *given, matrix.row_layout) : find_fields(comm, matrix));
+  FieldSplit split(comm, matrix.row_layout,
+                   given ? given_fields(comm, *given, matrix.row_layout)
+                         : with_pinned_row(comm, matrix, find_fields(comm, matrix)));
   const bool has_first = split.layout(0).global_size() > 0;
   if (has_first && split.layout(1).global_size() > 0) return split;
   if (given) {

@@ -109,10 +109,8 @@ class Schur final : public Preconditioner<T> {
   }
 
   bool update(const PreconditionerTask<T>& task) override {
-    if (task.options.schur.fields == nullptr &&
-        comm().any(find_fields(comm(), task.matrix) != split_.fields())) {
-      return false;
-    }
+    const HostVectors<double>* given = task.options.schur.fields;
+    if (comm().any(split_of(comm(), task.matrix, given).fields() != split_.fields())) return false;
     set_up(task);
     return true;
   }
