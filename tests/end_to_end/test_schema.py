@@ -51,7 +51,6 @@ def refusal(echelon, case, *settings):
 def test_every_map_has_the_parsers_keys(echelon):
     jsonschema.Draft7Validator.check_schema(SCHEMA)
     assert all(shapes != [{}] for shapes in KEYS.values()), "an option lacks its kind of value"
-    amg = ["solver.preconditioner.type=amg"]
     for key, shapes in KEYS.items():
         known = {name for shape in shapes for name in shape.get("properties", {})}
         if not known:
@@ -59,7 +58,9 @@ def test_every_map_has_the_parsers_keys(echelon):
         case = (
             {"matrix": "a.h5", "operation": "spmv", "vector": "ones"} if key == "vector" else CASE
         )
-        message = refusal(echelon, case, *amg * key.startswith("solver"), f"{key}.zz=1".lstrip("."))
+        kind = "schur" if re.search(r"\.(fields|first|second)", key) else "amg"
+        named = [f"solver.preconditioner.type={kind}"] * key.startswith("solver")
+        message = refusal(echelon, case, *named, f"{key}.zz=1".lstrip("."))
         assert listed(re.search("the keys here are (.*)", message)[1]) == known, key
     message = refusal(echelon, {"steps": [{"zz": 1}]})
     step_keys = SCHEMA["definitions"]["step"]["properties"].keys()
@@ -78,6 +79,9 @@ def test_every_map_has_the_parsers_keys(echelon):
         ({"solver": {"preconditioner": {"type": "amg", "sweeps": 7}}}, False),
         ({"solver": {"preconditioner": {"type": "iluk", "fill": 1.5}}}, False),
         ({"solver": {"preconditioner": {"type": "none", "matrix": [[1, 0], [0, 1]]}}}, False),
+        ({"solver": {"preconditioner": {"block_size": 2, "coordinates": [[0, 1]]}}}, True),
+        ({"solver": {"preconditioner": {"sweeps": 1}}}, False),
+        ({"solver": {"preconditioner": {"type": "schur", "first": "schur"}}}, False),
         ({"solver": {"rtol": 1}}, False),
         ({"solver": {"method": "sor"}}, False),
         ({"matrix": {"generate": "poisson2d"}}, False),

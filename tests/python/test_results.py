@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
+from saddle_points import Flow
 from support import BINARY, Echelon, write_matrix, write_vectors
 from systems import AMG, assert_close, assert_same_bits, grid, line, run_python, uniform
 
@@ -22,6 +23,13 @@ B = uniform(N)
 LOWER = scipy.sparse.tril(A, format="csr")
 FLOATING = A - scipy.sparse.diags(A @ np.ones(N))
 MODES = np.column_stack([np.ones(N), np.arange(N) % 30])
+FLOW = Flow(cells=10)
+STOKES = FLOW.system(FLOW.strain())
+BLOCKS = {
+    "fields": FLOW.fields(),
+    "first": {"coordinates": FLOW.points},
+    "second": {"matrix": FLOW.pressure_mass()},
+}
 FUNCTIONS = {"solve": echelon.solve, "trisolve": echelon.solve_triangular, "spmv": echelon.multiply}
 
 
@@ -39,6 +47,7 @@ CASES = {
     "null space": ("solve", FLOATING, B, {"nullspace": np.ones(N)}),
     "modes": ("solve", A, B, preconditioned("amg", near_nullspace=MODES)),
     "other matrix": ("solve", A, B, preconditioned("ic0", matrix=line(N))),
+    "blocks": ("solve", STOKES, uniform(STOKES.shape[0]), preconditioned("schur", **BLOCKS)),
     "triangle": ("trisolve", LOWER / 8, uniform(N, 2), {"unit_diagonal": True}),
     "product": ("spmv", A[:700], uniform(N, 2), {}),
     "transposed product": ("spmv", A[:700], B[:700], {"transpose": True}),
@@ -85,6 +94,17 @@ def test_a_triangular_solve_agrees_with_lapack():
 def test_near_null_vectors_need_no_type():
     options = {"preconditioner": {"near_nullspace": MODES}}
     assert_close(echelon.solve(A, A @ B, solver=options), B)
+
+
+def test_an_update_takes_a_new_schur_complement():
+    x, mass = uniform(STOKES.shape[0]), FLOW.pressure_mass()
+    rough = scipy.sparse.diags(10 ** uniform(FLOW.pressures))
+    with echelon.Solver(STOKES, **preconditioned("schur", second={"matrix": rough})) as solver:
+        solver.solve(STOKES @ x)
+        before = solver.report["iterations"]
+        solver.update(STOKES, second_matrix=mass)
+        assert_close(solver.solve(STOKES @ x), x)
+        assert solver.report["updated_setup"] and solver.report["iterations"] < before
 
 
 def test_updates_take_the_new_values():
