@@ -92,7 +92,7 @@ BODIES = {
     "strip": lambda: clamped(STRIP),
     "shuffled": lambda: shuffled(*clamped(BEAM)),
     "by_fields": lambda: by_fields(*clamped(BEAM)),
-    "rubbery": lambda: clamped(BEAM, poisson=0.45),
+    "rubbery": lambda: clamped(BEAM, poisson=0.48),
     "plate_on_rollers": lambda: clamped((20, 20, 2), roller=True),
 }
 

@@ -16,12 +16,16 @@ namespace {
 // Inverse iteration with L gives a start that rises along the body, as its coordinates do.
 constexpr int starting_cycles = 2;
 constexpr std::size_t least_arnoldi_steps = 4;
-constexpr int most_arnoldi_steps = 24;
+// These three are for a compressible material. The other eigenvalues come down with 1 + leak as it
+// becomes less so, and the solver's own iterations grow as the search does.
+constexpr double usual_arnoldi_steps = 24;
 constexpr double arnoldi_tolerance = 0.004;
+constexpr double leak_tolerance = 0.05;
+constexpr double least_spectral_gap = 0.25;
 // From this residual on, the vector tells the material.
 constexpr double telling_residual = 0.03;
 constexpr double usual_leak = -0.1;  // for a Poisson's ratio near 0.3
-constexpr double leak_tolerance = 0.05;
+constexpr int most_leak_changes = 4;
 // Waves within a compressible body have a larger rho.
 constexpr double most_dilation_rho = 0.1;
 // No eigenvalue is larger.
@@ -65,6 +69,14 @@ std::vector<double> lowest_eigenvector(const SmallMatrix& h) {
   return y;
 }
 
+double quadratic_form(const SmallMatrix& h, std::span<const double> y) {
+  double sum = 0;
+  for (std::size_t j = 0; j < y.size(); ++j) {
+    sum += y[j] * std::inner_product(y.begin(), y.end(), h[j].begin(), 0.0);
+  }
+  return sum;
+}
+
 class CoordinateFinder {
  public:
   CoordinateFinder(Device& device, const DilationEquations& g)
@@ -88,39 +100,38 @@ class CoordinateFinder {
   // Nothing if the lowest eigenvector is no dilation.
   std::optional<NodeField> run() {
     double leak = usual_leak;
-    bool knows_leak = false;
+    int changes_left = most_leak_changes;
     Direction next = start();
-    double rho = 1;
-    std::vector<double> y;
-    for (int step = 1; step <= most_arnoldi_steps; ++step) {
+    while (true) {
       basis_.push_back(std::move(next));
       const double beyond = extend_basis(leak, next);
       if (!(beyond > 0)) return std::nullopt;
       if (basis_.size() < least_arnoldi_steps) continue;
-      y = lowest_eigenvector(h_);
-      rho = 0;
-      for (std::size_t j = 0; j < y.size(); ++j) {
-        rho += y[j] * std::inner_product(y.begin(), y.end(), h_[j].begin(), 0.0);
-      }
+      const std::vector<double> y = lowest_eigenvector(h_);
+      const double rho = quadratic_form(h_, y);
       const double residual = beyond * std::fabs(y.back());
-      if (residual > telling_residual) continue;
-      if (rho > 2 * most_dilation_rho) return std::nullopt;
-      if (!knows_leak && step <= most_arnoldi_steps / 2) {
+      const double gap = std::clamp(1 + leak, least_spectral_gap, 1.0);
+      const bool is_last =
+          static_cast<double>(basis_.size()) >= usual_arnoldi_steps / std::sqrt(gap);
+      // Only a wrong leak makes rho negative.
+      if (residual > telling_residual && rho > -most_dilation_rho && !is_last) continue;
+      if (!(rho < 2 * most_dilation_rho)) return std::nullopt;
+      if (changes_left > 0) {
         NodeField x = combination(y, &Direction::z);
         const double seen = g_.leak_for(x);
-        knows_leak = std::fabs(seen - leak) <= leak_tolerance;
-        if (!knows_leak) {
+        if (std::fabs(seen - leak) > leak_tolerance * gap) {
           leak = seen;
+          --changes_left;
           next = {std::move(x), combination(y, &Direction::r)};
           basis_.clear();
           h_.clear();
           continue;
         }
       }
-      if (residual <= arnoldi_tolerance) break;
+      if (residual > arnoldi_tolerance * gap && !is_last) continue;
+      if (std::fabs(rho) > most_dilation_rho) return std::nullopt;
+      return combination(y, &Direction::z);
     }
-    if (!(std::fabs(rho) <= most_dilation_rho)) return std::nullopt;
-    return combination(y, &Direction::z);
   }
 
  private:
