@@ -84,8 +84,6 @@ class Held final : public HeldMatrix {
   }
 
  private:
-  using Single = std::conditional_t<is_complex<W>, Complex32, float>;
-
   bool has_engine() const { return engine_.index() > 0; }
 
   template <class Work>
@@ -103,7 +101,7 @@ class Held final : public HeldMatrix {
     } catch (...) {
       // Tearing down a GPU's part may wait for other ranks, so they hear of the failure first.
       const Error error = comm_.share(current_error());
-      const bool grave = error.code() == ExitCode::machine || error.code() == ExitCode::bug;
+      const bool grave = error.is_grave();
       if (grave || !only_if_grave) drop_engine();
       throw Error(error);
     }
@@ -187,7 +185,7 @@ class Held final : public HeldMatrix {
       }
       drop_engine();
       if (around_.options.engine.precision == Precision::binary32) {
-        engine_ = std::make_unique<Engine<Single>>(context(), wanted, usage_, posed);
+        engine_ = std::make_unique<Engine<Narrow<W>>>(context(), wanted, usage_, posed);
       } else {
         engine_ = std::make_unique<Engine<W>>(context(), wanted, usage_, posed);
       }
@@ -269,7 +267,8 @@ class Held final : public HeldMatrix {
   bool preconditioner_only_;
   StepReport read_;      // as far as the matrix tells
   StepReport prepared_;  // and the set-up
-  std::variant<std::monostate, std::unique_ptr<Engine<Single>>, std::unique_ptr<Engine<W>>> engine_;
+  std::variant<std::monostate, std::unique_ptr<Engine<Narrow<W>>>, std::unique_ptr<Engine<W>>>
+      engine_;
 };
 
 template <class W>

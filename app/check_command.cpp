@@ -13,7 +13,7 @@
 #include "comm/layout_limit.hpp"
 #include "solvers/direct/facts.hpp"
 #include "solvers/direct/plan.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 
 namespace echelon {
 namespace {

@@ -57,6 +57,15 @@ Error Error::at(std::string_view place) const {
   return placed;
 }
 
+Error Error::advising(std::string_view advice) const {
+  const std::string_view message = what();
+  Error advised(code_, fmt::format("{}\n  {}", message.substr(0, message.find('\n')), advice),
+                shared_);
+  advised.row_ = row_;
+  advised.row_position_ = row_position_;
+  return advised;
+}
+
 Error Error::in_row(std::int64_t row) const {
   std::string message = what();
   const std::string old = row_ ? std::to_string(*row_) : "<row>";

@@ -29,10 +29,15 @@ class Error : public std::runtime_error {
       : std::runtime_error(message), code_(code), shared_(shared) {}
 
   ExitCode code() const { return code_; }
+  // Whether the machine or Echelon is at fault, and not the input.
+  bool is_grave() const { return code_ == ExitCode::machine || code_ == ExitCode::bug; }
   // True when every rank is known to hold this same error.
   bool shared() const { return shared_; }
   // The same error with "place: " in front, for the caller that knows the file.
   Error at(std::string_view place) const;
+
+  // The same error with other advice, which is all after its first line.
+  Error advising(std::string_view advice) const;
 
   // The same error, with a row's number in place of the message's "<row>" or of the row that it
   // named before. Whoever has renumbered the rows can so put the input's number back.

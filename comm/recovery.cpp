@@ -151,8 +151,7 @@ void Recovery::catch_up_with(Collective collective) {
 Error Recovery::settle(const Error* own) {
   met_ = false;
   // A fault strikes anywhere, so it may have left a message that nobody will receive.
-  const bool is_fault =
-      own != nullptr && (own->code() == ExitCode::machine || own->code() == ExitCode::bug);
+  const bool is_fault = own != nullptr && own->is_grave();
   std::array<int, 2> least{own != nullptr ? rank_ : size_, is_fault ? 0 : 1};
   MPI_Allreduce(MPI_IN_PLACE, least.data(), 2, MPI_INT, MPI_MIN, failures_);
   const int first = least[0];

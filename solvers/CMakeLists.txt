@@ -121,9 +121,18 @@ add_library(echelon_solvers STATIC
   sparse/summary.cpp
   sparse/transpose.cpp
   sparse/triangle.cpp
-  strategy.cpp
+  strategy/advice.cpp
+  strategy/description.cpp
+  strategy/factor_quotes.cpp
+  strategy/prices.cpp
+  strategy/rungs.cpp
+  strategy/strategy.cpp
+  strategy/traits.cpp
+  structure/fixed_rows.cpp
   structure/nodes.cpp
+  structure/reduction.cpp
   structure/rigid_modes.cpp
+  structure/row_scaling.cpp
   structure/saddle_point.cpp
   system/column_units.cpp
   system/constant_sets.cpp

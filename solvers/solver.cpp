@@ -6,8 +6,11 @@
 #include "solvers/krylov/driver.hpp"
 #include "solvers/krylov/methods.hpp"
 #include "solvers/preconditioners/built.hpp"
-#include "solvers/sparse/properties.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/preconditioners/common/chain.hpp"
+#include "solvers/strategy/advice.hpp"
+#include "solvers/strategy/description.hpp"
+#include "solvers/strategy/prices.hpp"
+#include "solvers/strategy/strategy.hpp"
 
 namespace echelon {
 namespace {
@@ -28,18 +31,6 @@ std::unique_ptr<Method> make_method(Workspace<T>& workspace, const SolverOptions
 bool fail_alike(const PreconditionerOptions& one, const PreconditionerOptions& other) {
   return one == other || (one.kind == PreconditionerKind::amg && one.kind == other.kind);
 }
-
-// A fixed address for the system's operator, which an update may replace.
-template <class T>
-class Relay final : public Forwarding<T> {
- public:
-  void point_to(Operator<T>& target) { target_ = &target; }
-
- private:
-  Operator<T>& target() const override { return *target_; }
-
-  Operator<T>* target_ = nullptr;
-};
 
 void take_stopping(SolverOptions& options, const SolverOptions& from) {
   options.rtol = from.rtol;
@@ -65,6 +56,7 @@ class Solver<T>::Parts final : public Ladder {
         strategy_(std::move(strategy)),
         system_(device, matrix, facts, strategy_.rungs[0], columns, log) {
     announce_choice();
+    take_reduction();
     set_up_first_rung();
     driver_ = std::make_unique<Driver<T>>(*workspace_, system_, *this);
   }
@@ -80,6 +72,9 @@ class Solver<T>::Parts final : public Ladder {
         std::exchange(strategy_, choose_strategy(device_.comm(), matrix, strategy_.asked, columns_,
                                                  facts.preconditioner_matrix, &strategy_));
     has_factored_ = found_singular_ = false;
+    late_quotes_ = {};
+    advice_.clear();
+    take_reduction();
     if (describe(last.rungs[0]) != describe(strategy_.rungs[0])) announce_choice();
     system_.update(matrix, facts, strategy_.rungs[0], log_);
     const bool keeps = keep_preconditioner && first_;
@@ -120,23 +115,20 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   // With the hierarchy, and the likely cause of a failure.
-  SolveOutcome annotated(SolveOutcome outcome) const {
+  SolveOutcome annotated(SolveOutcome outcome) {
     if (built_) outcome.levels = built_->levels();
     if (const FactorFacts* factor = built_ ? built_->factor_facts() : nullptr) {
-      outcome.factor = std::make_shared<const FactorFacts>(*factor);
+      outcome.factor = std::make_shared<const FactorFacts>(of_the_system(*factor));
     }
     outcome.singular = outcome.singular || found_singular_;
     const bool failed =
         outcome.status == SolveStatus::not_converged || outcome.status == SolveStatus::breakdown;
     const auto fell_short =
         std::ranges::find(outcome.columns, outcome.status, &ColumnOutcome::status);
-    const MethodKind method = options().method;
-    if (failed && (method == MethodKind::cg || method == MethodKind::minres) &&
-        !is_hermitian(device_.comm(), *matrix_)) {
-      outcome.message +=
-          fmt::format("\n  the likely cause: this matrix is not {}, which {} needs",
-                      is_complex<T> ? "Hermitian" : "symmetric", name_in(method_names, method));
-    } else if (failed && rung_ > 0 && fell_short->may_gain) {
+    if (!failed) return outcome;
+    if (has_own_settings() && (fell_short->may_gain || fell_short->reason == "limit")) {
+      outcome.message += fmt::format("\n  {}", advice());
+    } else if (rung_ > 0 && fell_short->may_gain) {
       // The advice for the last rung alone would only lead back to what has been tried.
       outcome.message = fmt::format(
           "{}\n  {}", first_line(outcome.message),
@@ -151,15 +143,20 @@ class Solver<T>::Parts final : public Ladder {
 
   void enqueue_batch() override { batch_(); }
   Method& method() override { return *method_; }
-  std::int64_t patience() const override {
-    return is_last() ? 0 : patience_for(options(), next_options(), matrix_->rows());
+  std::int64_t patience() const override { return is_last() ? 0 : review_period(options()); }
+
+  bool gives_up(Pace pace) override {
+    if (pace.stall >= patience_for(strategy_.traits, options(), next_options())) return true;
+    return factor_costs_less(pace.iterations_left *
+                             price_of_iteration(strategy_.traits, options(), columns_));
   }
 
-  bool climb(const std::string& why) override {
-    announce_move(rung_ + 1, why);
+  bool climb(const std::string& why, std::int64_t stall) override {
+    const std::size_t next = rung_after(stall);
+    announce_move(next, why);
     const std::size_t last_used = rung_;
     try {
-      set_up_from(rung_ + 1);
+      set_up_from(next);
     } catch (const Error& error) {
       if (error.code() != ExitCode::numerical) throw;
       log_.note(fmt::format("auto has nothing more to try: {}", first_line(error.what())),
@@ -198,6 +195,82 @@ class Solver<T>::Parts final : public Ladder {
 
   const SolverOptions& next_options() const { return strategy_.rungs[rung_ + 1]; }
 
+  bool has_own_settings() const {
+    const SolverOptions& asked = strategy_.asked;
+    return asked.method != MethodKind::direct &&
+           (asked.method != MethodKind::automatic ||
+            asked.preconditioner.kind != PreconditionerKind::automatic);
+  }
+
+  const std::string& advice() {
+    if (advice_.empty()) advice_ = fitting_advice(device_.comm(), *matrix_, options());
+    return advice_;
+  }
+
+  // The first with a factor that `auto` may price, after a rung that iterates.
+  std::optional<std::size_t> factor_rung() const {
+    if (options().preconditioner.kind == PreconditionerKind::direct) return std::nullopt;
+    for (std::size_t rung = rung_ + 1; rung < strategy_.rungs.size(); ++rung) {
+      if (strategy_.rungs[rung].preconditioner.direct.has_budget()) return rung;
+    }
+    return std::nullopt;
+  }
+
+  bool factor_costs_less(double price) {
+    const std::optional<std::size_t> rung = factor_rung();
+    const double flops = flops_within(price, strategy_.traits, columns_);
+    if (!rung || flops <= 0) return false;
+    // Few sizes are asked for, since each may take an analysis.
+    const double rounded = std::ldexp(1.0, std::ilogb(1.4 * flops));
+    const PreconditionerOptions& factor = strategy_.rungs[*rung].preconditioner;
+    if (rounded <= late_quotes_.refused_flops) return false;
+    // A plan in hand would skip the samples, which a resumed solve asks again.
+    late_quotes_.plan.reset();
+    if (late_quotes_.is_within(device_.comm(), matrix_for(factor), rounded, factor.direct))
+      return true;
+    late_quotes_.refused_flops = rounded;
+    reduction_.reset();
+    return false;
+  }
+
+  // For a column that has stalled so long, or 0 if the rung has failed in another way.
+  std::size_t rung_after(std::int64_t stall) {
+    const std::optional<std::size_t> factor = factor_rung();
+    if (!factor || factor == rung_ + 1) return rung_ + 1;
+    const bool was_outbid =
+        stall > 0 && stall < patience_for(strategy_.traits, options(), next_options());
+    return was_outbid ||
+                   factor_costs_less(price_of_solve(strategy_.traits, next_options(), columns_))
+               ? *factor
+               : rung_ + 1;
+  }
+
+  // The rows may have moved since the choice was made.
+  void take_reduction() {
+    reduction_ = std::move(std::get<ReductionPointer<T>>(strategy_.reduction));
+    if (reduction_ && reduction_->matrix.row_layout != matrix_->row_layout) reduction_.reset();
+  }
+
+  const Reduction<T>& reduction() {
+    if (!reduction_)
+      reduction_ = reduce(device_.comm(), *matrix_, strategy_.reduced->scales_rows).reduction;
+    return *reduction_;
+  }
+
+  const HostMatrix<T>& matrix_for(const PreconditionerOptions& preconditioner) {
+    if (strategy_.builds_on_reduction(preconditioner)) return reduction().matrix;
+    return facts_.preconditioner_matrix ? *facts_.preconditioner_matrix : *matrix_;
+  }
+
+  // The reduction may have changed the signs of rows.
+  FactorFacts of_the_system(FactorFacts factor) const {
+    if (!factor.inertia || !strategy_.builds_on_reduction(options().preconditioner)) return factor;
+    (*factor.inertia)[0] -= strategy_.reduced->turned_positive;
+    (*factor.inertia)[1] += strategy_.reduced->turned_positive;
+    if (strategy_.reduced->scales_rows) factor.inertia.reset();
+    return factor;
+  }
+
   std::vector<double> signature(std::size_t rung) const {
     const SolverOptions& of = strategy_.rungs[rung];
     std::vector<double> numbers{static_cast<double>(rung), static_cast<double>(of.method),
@@ -220,6 +293,7 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   void announce_choice() {
+    if (strategy_.reduced) log_.note(describe(*strategy_.reduced));
     if (strategy_.reason.empty()) return;
     log_.note(fmt::format("auto chose {}: {}", describe(strategy_.rungs[0]), strategy_.reason));
   }
@@ -251,7 +325,11 @@ class Solver<T>::Parts final : public Ladder {
                fail_alike(options().preconditioner, strategy_.rungs[next].preconditioner)) {
           ++next;
         }
-        if (error.code() != ExitCode::numerical || next == strategy_.rungs.size()) throw;
+        if (error.code() != ExitCode::numerical) throw;
+        if (next == strategy_.rungs.size()) {
+          if (!has_own_settings() || facts_.preconditioner_matrix) throw;
+          throw device_.comm().share(error).advising(advice());
+        }
         announce_move(next, first_line(error.what()), error.row().has_value());
         rung_ = next;
       }
@@ -278,6 +356,11 @@ class Solver<T>::Parts final : public Ladder {
       rung.singular_factor = rung.method == MethodKind::direct && knows_rank &&
                              (factor->null_pivots > 0 || system_.null_space() != nullptr);
     }
+    const bool meets_fixed_rows = strategy_.reduced && needs_symmetry(rung.method);
+    const HostArray<T> fixed_inverse =
+        meets_fixed_rows ? reduction().fixed_inverse : HostArray<T>();
+    // A later rung makes it again, which is cheap beside its set-up.
+    reduction_.reset();
     a_.point_to(system_.operator_from(*product()));
     device_.comm().agree([&] {
       if (!workspace_) {
@@ -285,6 +368,7 @@ class Solver<T>::Parts final : public Ladder {
                                                     system_.weights());
       }
       workspace_->M = built_->map();
+      workspace_->set_fixed_rows(meets_fixed_rows ? &fixed_inverse : nullptr);
       if (!method_) method_ = make_method(*workspace_, rung);
       method_shape_ = shape;
     });
@@ -301,10 +385,11 @@ class Solver<T>::Parts final : public Ladder {
 
   Built preconditioner_with(const PreconditionerOptions& wanted) {
     if (first_ && first_->options() == wanted) return first_;
-    const HostMatrix<T>* other = facts_.preconditioner_matrix;
-    PreconditionerSource<T> source{device_, other ? *other : *matrix_,        nullptr, columns_,
-                                   log_,    facts_.expects_updates && !first_};
-    if (!other) source.system_product = [this] { return product(); };
+    const HostMatrix<T>& matrix = matrix_for(wanted);
+    PreconditionerSource<T> source{device_,  matrix, nullptr,
+                                   columns_, log_,   facts_.expects_updates && !first_};
+    if (&matrix == matrix_) source.system_product = [this] { return product(); };
+    if (strategy_.builds_on_reduction(wanted)) source.row_operations = &reduction().row_operations;
     source.hints = hints();
     if (outdated_ && outdated_->options() == wanted) {
       Built last = std::move(outdated_);
@@ -316,7 +401,8 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   FactorHints<T> hints() {
-    FactorHints<T> hints{.plan = strategy_.plan, .plan_is_fresh = strategy_.plan_is_fresh};
+    const FactorQuotes& quotes = strategy_.quotes.plan ? strategy_.quotes : late_quotes_;
+    FactorHints<T> hints{.plan = quotes.plan, .plan_is_fresh = quotes.plan_is_fresh};
     if (facts_.show_factoring) hints.progress = *facts_.show_factoring;
     if (NullProjection<T>* null = system_.null_space()) {
       hints.null_vectors = null->count();
@@ -336,6 +422,10 @@ class Solver<T>::Parts final : public Ladder {
   int columns_;
   Log& log_;
   Strategy strategy_;
+  // Made in mid-solve, and kept apart so that no update depends on the solves before it.
+  FactorQuotes late_quotes_;
+  ReductionPointer<T> reduction_;  // only while a rung is being set up or priced
+  std::string advice_;
   System<T> system_;
   std::size_t rung_ = 0;
   std::size_t first_rung_ = 0;

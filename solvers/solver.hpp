@@ -15,7 +15,7 @@ namespace echelon {
 struct Strategy;
 
 // Solves A x = b for a fixed number of right-hand sides. Every member is collective. To learn what
-// it would choose (choose_strategy, describe) or take (solver_bytes), see strategy.hpp.
+// it would choose (choose_strategy, describe) or take (solver_bytes), see strategy/.
 template <class T>
 class Solver {
  public:

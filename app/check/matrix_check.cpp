@@ -5,7 +5,7 @@
 #include "solvers/direct/plan.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/preconditioners/schur/field_split.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/strategy.hpp"
 
 namespace echelon {
 namespace {
@@ -67,10 +67,10 @@ void check_applied(const Communicator& comm, const Step& step, const HostMatrix<
   outline.solver = strategy.rungs.front();
   outline.reason = strategy.reason;
   outline.fallbacks.assign(strategy.rungs.begin() + 1, strategy.rungs.end());
-  outline.plan = strategy.plan;
+  outline.plan = strategy.quotes.plan;
   if (!outline.plan && outline.solver.preconditioner.kind == PreconditionerKind::direct &&
       !has_own_matrix) {
-    outline.plan = plan_direct(comm, applied, silent);
+    outline.plan = plan_direct(comm, strategy.factored(applied), silent);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "engine/placement/placement.hpp"
 #include "solvers/direct/plan.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 
 namespace echelon {
 namespace {

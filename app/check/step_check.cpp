@@ -16,9 +16,8 @@ namespace {
 template <class W>
 VectorShape check_values(const Communicator& comm, const HostVectors<W>& vectors,
                          Precision precision, const std::string& name) {
-  using Single = std::conditional_t<is_complex<W>, Complex32, float>;
   if (precision == Precision::binary32)
-    about(name, [&] { convert_vectors<Single>(comm, vectors); });
+    about(name, [&] { convert_vectors<Narrow<W>>(comm, vectors); });
   return {vectors.layout.global_size(), vectors.columns, is_complex<W>};
 }
 

@@ -7,7 +7,7 @@
 #include "engine/settings/context.hpp"
 #include "solvers/ordering/vector_shuffle.hpp"
 #include "solvers/sparse/shared_matrix.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/strategy.hpp"
 
 // Where an operator's rows are while it works: what `partition` and `reorder` decide.
 namespace echelon {

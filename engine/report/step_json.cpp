@@ -6,7 +6,7 @@
 #include "engine/settings/names.hpp"
 #include "solvers/direct/facts.hpp"
 #include "solvers/preconditioners/multigrid/amg.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 
 namespace echelon {
 namespace {

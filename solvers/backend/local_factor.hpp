@@ -32,10 +32,6 @@ enum class FactorSymmetry { hermitian, symmetric, general };
 
 constexpr int dot_lanes = 8;
 
-// The type of single-precision entries beside vectors of type T.
-template <class T>
-using Narrow = std::conditional_t<is_complex<T>, Complex32, float>;
-
 // Some consecutive pivots. Its entries are, in this order: L's triangle, column after column and
 // without the diagonal; L's `below` rows under it, column after column; the same two for U's
 // transpose, if the factor is general; `inverse`, the diagonal of D's inverse; and if it has

@@ -5,6 +5,7 @@
 
 #include "solvers/backend/local_factor.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 
 // The solves of local_factor.hpp as loops, which are compiled for each SIMD target. F is the type
 // of the entries, and T that of the vectors. Entries are read from memory once for all columns.
@@ -14,11 +15,8 @@ namespace echelon::sweeps {
 // are taken from the last to the first.
 template <class F>
 ECHELON_INLINE void ask_for(const F* entries, Offset count) {
-  constexpr Offset most_bytes = 8192;
-  const Offset bytes = std::min<Offset>(count * sizeof(F), most_bytes);
-  for (Offset line = 0; line < bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(entries) + line);
-  }
+  constexpr Offset most_entries = 8192 / sizeof(F);
+  read_ahead(entries, std::min(count, most_entries), 0);
 }
 
 template <int count, class F, class T>

@@ -8,15 +8,11 @@
 #include "solvers/direct/scaling.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/properties.hpp"
-#include "solvers/sparse/random.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
 namespace {
 
-// A matching would spoil a pattern in which this part of the entries have a mirror image, and cost
-// more fill than the delayed pivots that it saves.
-constexpr double nearly_symmetric = 0.8;
 // Columns that differ by more have units of their own. Only a matching's scales undo those, and
 // without them a true pivot could pass for rounding.
 constexpr double widest_column_scale = 1 << 20;
@@ -30,29 +26,6 @@ FactorSymmetry symmetry_of(const Communicator& comm, const HostMatrix<T>& matrix
   if (is_hermitian(comm, matrix)) return FactorSymmetry::hermitian;
   return is_complex<T> && is_symmetric(comm, matrix) ? FactorSymmetry::symmetric
                                                      : FactorSymmetry::general;
-}
-
-// From a sample of the pairs {i, j}, which their numbers alone pick.
-template <class T>
-bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>& matrix) {
-  const auto one_in = static_cast<std::uint64_t>(1 + comm.sum(matrix.local.nonzeros()) / 20'000);
-  const std::uint64_t limit = std::numeric_limits<std::uint64_t>::max() / one_in;
-  Mail<std::uint64_t> sample;
-  std::vector<std::uint64_t>& own = sample[0];
-  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex i) {
-    for (const LocalIndex column : matrix.local.columns_of(row)) {
-      const GlobalIndex j = matrix.global_column(column);
-      const std::uint64_t pair = scramble(std::max(i, j) * matrix.rows() + std::min(i, j));
-      if (i != j && pair <= limit) own.push_back(pair);
-    }
-  });
-  std::vector<std::uint64_t> pairs;
-  for (const auto& [rank, part] : comm.exchange(std::move(sample)))
-    pairs.insert(pairs.end(), part.begin(), part.end());
-  std::ranges::sort(pairs);
-  const auto mirrored = 2 * std::ssize(std::ranges::unique(pairs));
-  return comm.all(static_cast<double>(mirrored) >=
-                  nearly_symmetric * static_cast<double>(pairs.size()));
 }
 
 // On the diagonal, once the plan has moved the rows.

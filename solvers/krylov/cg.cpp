@@ -17,6 +17,7 @@ class ConjugateGradient final : public Method {
         afresh(w.device, w.columns) {}
 
   void start() override {
+    w.meet_fixed_rows();
     // z = M^-1 r, rz = r . z
     const View<const T> z = w.precondition_and_dot(w.r, w.scratch, rz_rr.shares());
     rz_rr.combine(w.columns);

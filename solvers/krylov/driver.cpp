@@ -113,7 +113,7 @@ SolveOutcome Driver<T>::run(SolveObserver& observer) {
         SolveObserver::Wish::stop) {
       return stopped_outcome(columns_);
     }
-    if (!climb(observer, describe_stop(*first))) break;
+    if (!climb(observer, *first)) break;
   }
   check_for_underflow();
   SolveOutcome outcome = final_outcome(columns_, rules());
@@ -125,13 +125,16 @@ SolveOutcome Driver<T>::run(SolveObserver& observer) {
 // Iterates until every column has stopped. False if the observer asks to stop first.
 template <class T>
 bool Driver<T>::iterate(SolveObserver& observer) {
-  while (running()) {
+  for (stop_slow_columns(); running(); stop_slow_columns()) {
     const SolvePosition position = position_of(columns_, rules());
     if (observer.look(position, [this] { return state(); }) == SolveObserver::Wish::stop) {
       return false;
     }
     const std::int64_t pause_at = observer.next_look(position.iteration);
-    if (pause_at != columns_.front().progress.pause_at) {
+    const auto pauses_there = [pause_at](const ColumnRecord& column) {
+      return column.progress.pause_at == pause_at;
+    };
+    if (!std::ranges::all_of(columns_, pauses_there)) {
       for (ColumnRecord& column : columns_) column.progress.pause_at = pause_at;
       upload_progress();
     }
@@ -147,6 +150,19 @@ bool Driver<T>::iterate(SolveObserver& observer) {
   open_unfinished();
   ladder_.method().settle();
   return true;
+}
+
+template <class T>
+void Driver<T>::stop_slow_columns() {
+  for (ColumnRecord& column : columns_) {
+    Progress& progress = column.progress;
+    if (progress.stop != Stop::running || !progress.is_out_of_patience() ||
+        !ladder_.gives_up({progress.stall(), iterations_left(column, rules())})) {
+      continue;
+    }
+    progress.stop = Stop::too_slow;
+    upload_progress();
+  }
 }
 
 template <class T>
@@ -262,12 +278,13 @@ void Driver<T>::note_start(int c, bool from_zero) {
 
 // Gives the columns that fell short to a stronger method, from their best iterates.
 template <class T>
-bool Driver<T>::climb(SolveObserver& observer, const std::string& why) {
+bool Driver<T>::climb(SolveObserver& observer, const ColumnRecord& first) {
   const auto has_factor = [this] {
     return ladder_.options().preconditioner.kind == PreconditionerKind::direct;
   };
   const bool had_factor = has_factor();
-  const bool climbed = ladder_.climb(why);
+  const bool climbed = ladder_.climb(
+      describe_stop(first), first.progress.stop == Stop::too_slow ? first.progress.stall() : 0);
   observer.after_setup();
   if (!climbed) return false;
   // A pivot that was mere rounding has spoilt the answer, beyond what an iteration could undo.
@@ -336,9 +353,9 @@ void Driver<T>::open_unfinished() {
 
 template <class T>
 void Driver<T>::upload_progress() {
+  for (ColumnRecord& column : columns_) column.progress.patience = ladder_.patience();
   std::vector<Progress> progress(w_.columns);
   std::ranges::transform(columns_, progress.begin(), &ColumnRecord::progress);
-  for (Progress& column : progress) column.patience = ladder_.patience();
   w_.progress.upload(progress);
 }
 

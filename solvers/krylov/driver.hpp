@@ -26,13 +26,14 @@ class Driver {
   void adopt_iterate(RightHandSides<T> b, const SavedState& saved, bool same_method);
   SolveOutcome run(SolveObserver& observer);
   bool iterate(SolveObserver& observer);
+  void stop_slow_columns();
   void look();
   void count_iteration();
   bool judge();
   void fall_back(const Gate& gate, std::vector<Norms>& residuals);
   void end_rounds(const Gate& gate, const std::vector<Norms>& residuals);
   void note_start(int c, bool from_zero);
-  bool climb(SolveObserver& observer, const std::string& why);
+  bool climb(SolveObserver& observer, const ColumnRecord& first);
   void check_for_underflow();
 
   Rules rules() const;

@@ -53,6 +53,12 @@ class Method {
   virtual std::int64_t bytes_per_iteration() const = 0;
 };
 
+// How a column fares whose residual falls slowly.
+struct Pace {
+  std::int64_t stall;      // the iterations since it last fell tenfold
+  double iterations_left;  // a forecast
+};
+
 // The methods that a solve may go through, each set up when its turn comes. Every member that
 // changes the rung is collective.
 class Ladder {
@@ -64,10 +70,12 @@ class Ladder {
   virtual Method& method() = 0;
   virtual const SolverOptions& options() const = 0;
   virtual bool is_last() const = 0;
-  // The iterations allowed for each tenfold fall of the residual; 0 for no limit.
+  // After every so many iterations without a tenfold fall, `gives_up` is asked; 0 for never.
   virtual std::int64_t patience() const = 0;
-  // Moves to something stronger, and is false if none can be set up. `why` is for the log.
-  virtual bool climb(const std::string& why) = 0;
+  virtual bool gives_up(Pace pace) = 0;
+  // Moves to something stronger, and is false if none can be set up. `why` is for the log. `stall`
+  // is that of the column that gave up, or 0 if it fell short in another way.
+  virtual bool climb(const std::string& why, std::int64_t stall) = 0;
 
   virtual void save(StateNumbers& numbers) = 0;
   // False if the saved rung is not on this ladder, as after an upgrade that changed `auto`, or

@@ -21,6 +21,7 @@ class Minres final : public Method {
         rr(w.device, 2 * w.columns) {}
 
   void start() override {
+    w.meet_fixed_rows();
     for (const Vectors<T>* vectors : {&v, &r1, &w1, &w2}) w.run(Clear<T>{*vectors});
     w.run(Copy<T>{w.r, r2});
     const View<const T> y = precondition_r2();

@@ -30,6 +30,14 @@ constexpr double least_direct_fall = 0.1;
 // floor.
 constexpr double gathered_rounding = 1e3;
 constexpr double most_singular_floor = 1e-4;  // relative to b
+// CG often dwells on a plateau and then speeds up, so a stall foretells at most so many more.
+constexpr double plateau_digits = 3;
+
+// From the exponents, since the last bit of a logarithm may differ between machines.
+double digits_between(double high, double low) {
+  return high > 0 && low > 0 && high < unknown_size ? 0.3 * (std::ilogb(high) - std::ilogb(low))
+                                                    : 0;
+}
 
 // What one round can be asked to gain on the residual that it starts from.
 double deepest_correction(const Rules& rules) { return rules.single ? 1e-4 : 1e-8; }
@@ -348,6 +356,21 @@ void judge_round(ColumnRecord& column, const RoundEnd& end, const Rules& rules) 
 bool residual_passes(const ColumnRecord& column, const Rules& rules) {
   return passes_in(&Norms::plain, rules.options.excuses_rounding(), column, rules) &&
          passes_in(&Norms::weighted, true, column, rules) && column.standing.rows_pass;
+}
+
+double iterations_left(const ColumnRecord& column, const Rules& rules) {
+  const Progress& progress = column.progress;
+  const double measuring = rules.options.accuracy && !column.measuring ? 2 : 0;
+  const double left =
+      std::max(digits_between(progress.mark_residual, progress.target), 1.0) + measuring;
+  const bool speeds_up = needs_symmetry(rules.options.method);
+  const double by_stall =
+      static_cast<double>(progress.stall()) * (speeds_up ? std::min(left, plateau_digits) : left);
+  const double gained =
+      digits_between(column.joined(column.standing.residual), progress.mark_residual);
+  if (gained < 2) return by_stall;
+  return std::max(by_stall,
+                  static_cast<double>(progress.iteration - column.round_start) / gained * left);
 }
 
 bool may_try_again(const ColumnRecord& column) {

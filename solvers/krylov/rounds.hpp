@@ -44,6 +44,9 @@ struct RoundEnd {
 // Finishes the column, or begins its next round.
 void judge_round(ColumnRecord& column, const RoundEnd& end, const Rules& rules);
 
+// For a running column: a forecast from the pace of its round so far.
+double iterations_left(const ColumnRecord& column, const Rules& rules);
+
 // For a finished column: whether it fell short in a way that a stronger method may mend.
 bool may_try_again(const ColumnRecord& column);
 void reopen(ColumnRecord& column, const Rules& rules);

@@ -19,12 +19,12 @@ StopReason reason_for(Stop stop) {
       return {SolveStatus::converged, "converged", "converged", ""};
     case Stop::limit:
       return {SolveStatus::not_converged, "limit", "no convergence within the iteration limit",
-              "raise `solver.max_iterations`, or choose a stronger `solver.preconditioner`"};
+              "raise `solver.max_iterations`"};
     case Stop::stagnation:
     case Stop::too_slow:
-      return {
-          SolveStatus::not_converged, "stagnation", "no convergence, the residual has stagnated",
-          "choose a stronger `solver.preconditioner`, or check whether the system has a solution"};
+      return {SolveStatus::not_converged, "stagnation",
+              "no convergence, the residual has stagnated",
+              "check whether the system has a solution"};
     case Stop::below_rounding:
       return {SolveStatus::not_converged, "stagnation",
               "no convergence, rounding forbids this tolerance", ""};

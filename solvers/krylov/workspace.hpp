@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "solvers/backend/kernels.hpp"
 #include "solvers/backend/operator.hpp"
 #include "solvers/backend/vectors.hpp"
@@ -39,6 +41,21 @@ class Workspace {
   void run_for_all(const AnyRoutine<T>& routine) { launch(routine, columns, nullptr); }
   // Between Control::record_before_update and the update itself.
   void keep_best() { run_gated(Copy<T>{x, best}, saving); }
+
+  // `inverse` is that of a Reduction, or null for none.
+  void set_fixed_rows(const HostArray<T>* inverse) {
+    fixed_.reset();
+    if (inverse != nullptr) fixed_.emplace(Fixed{Buffer<T>(device, *inverse), make_vectors()});
+  }
+  // Solves the fixed rows, for a method that needs symmetry: the matrix has it on the residuals
+  // that are 0 there.
+  void meet_fixed_rows() {
+    if (!fixed_) return;
+    run(ScaleRows<T>{fixed_->inverse.data(), r, fixed_->step});
+    run(Add<T>{fixed_->step, x});
+    A.apply(fixed_->step, scratch);
+    run(Blend<T>{-1, scratch, 1, r});
+  }
 
   // M v, which is written to `room`, or is v itself when there is no preconditioner.
   View<const T> precondition(View<const T> v, View<T> room) {
@@ -87,12 +104,19 @@ class Workspace {
   const Weighing weighing;
 
  private:
+  struct Fixed {
+    Buffer<T> inverse;
+    Vectors<T> step;
+  };
+
   void launch(const AnyRoutine<T>& routine, int tasks, const std::int32_t* gate,
               LocalIndex most_rows = Stretch().count) {
     const Layout& layout = b.layout();
     device.kernels<T>().run(routine, {std::min(layout.local_size(), most_rows), layout.sum_block(),
                                       tasks, gate, tasks});
   }
+
+  std::optional<Fixed> fixed_;
 };
 
 }  // namespace echelon

@@ -3,12 +3,18 @@
 #include <xxhash.h>
 
 #include "solvers/distributed/product.hpp"
+#include "solvers/preconditioners/common/chain.hpp"
 #include "solvers/preconditioners/preconditioner.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
 namespace {
+
+template <class T>
+bool is_of_another_matrix(const PreconditionerSource<T>& source) {
+  return !source.system_product && source.row_operations == nullptr;
+}
 
 // Of this rank's rows.
 template <class T>
@@ -30,9 +36,21 @@ BuiltPreconditioner<T>::BuiltPreconditioner(const PreconditionerSource<T>& sourc
       layout_(source.matrix.row_layout),
       columns_(source.columns),
       options_(options),
-      foreign_(!source.system_product),
+      foreign_(is_of_another_matrix(source)),
       pattern_(pattern_hash(source)) {
   map_ = make_preconditioner(task_for(source));
+  put_row_operations_first(source);
+}
+
+template <class T>
+void BuiltPreconditioner<T>::put_row_operations_first(const PreconditionerSource<T>& source) {
+  whole_.reset();
+  if (!map_ || source.row_operations == nullptr) return;
+  auto operations = make_product(device_, *source.row_operations, columns_);
+  device_.comm().agree([&] {
+    whole_ = chain<T>(device_, std::move(operations), layout_, columns_,
+                      std::make_unique<Relay<T>>(*map_));
+  });
 }
 
 template <class T>
@@ -51,12 +69,14 @@ PreconditionerTask<T> BuiltPreconditioner<T>::task_for(const PreconditionerSourc
 template <class T>
 bool BuiltPreconditioner<T>::update(const PreconditionerSource<T>& source) {
   if (!map_ || device_.comm().any(pattern_ != pattern_hash(source))) return false;
-  foreign_ = !source.system_product;
+  foreign_ = is_of_another_matrix(source);
   fingerprint_.clear();
-  if (product_ && (foreign_ || product_ != source.system_product())) {
+  if (product_ && (!source.system_product || product_ != source.system_product())) {
     product_->update(source.matrix);
   }
-  return map_->update(task_for(source));
+  if (!map_->update(task_for(source))) return false;
+  put_row_operations_first(source);
+  return true;
 }
 
 template <class T>
@@ -77,7 +97,7 @@ HostVectors<T> BuiltPreconditioner<T>::applied_to(const HostVectors<T>& r) {
     std::ranges::transform(r.column(c), z.column(c).begin(), PowerOfTwo(-exponents[c]));
   }
   r_->upload(z);
-  map_->apply(*r_, *z_);
+  map()->apply(*r_, *z_);
   z_->download(z);
   const bool negated = map_->is_negated();
   for (int c = 0; c < columns_; ++c) {
@@ -90,7 +110,10 @@ HostVectors<T> BuiltPreconditioner<T>::applied_to(const HostVectors<T>& r) {
 // The hash of what it makes of a random vector, in halves that doubles hold exactly.
 template <class T>
 std::vector<double> BuiltPreconditioner<T>::fingerprint() {
-  if (!map_ || !(foreign_ || map_->has_history())) return {};
+  const bool is_plain =
+      is_factorisation(options_.kind) || options_.kind == PreconditionerKind::direct ||
+      options_.kind == PreconditionerKind::jacobi || options_.kind == PreconditionerKind::chebyshev;
+  if (!map_ || (is_plain && !foreign_ && !whole_ && !map_->has_history())) return {};
   if (fingerprint_.empty()) {
     HostVectors<T> probe;
     device_.comm().agree([&] { probe = HostVectors<T>(layout_, columns_); });

@@ -19,6 +19,8 @@ struct PreconditionerSource {
   Log& log;
   bool expects_updates;
   FactorHints<T> hints;
+  // If the matrix is a reduction of the system's, its E.
+  const HostMatrix<T>* row_operations = nullptr;
 };
 
 // A preconditioner with all that it borrows, so that it stays the same map when the system's matrix
@@ -34,7 +36,7 @@ class BuiltPreconditioner {
   void keep() { foreign_ = true; }
 
   const PreconditionerOptions& options() const { return options_; }
-  Operator<T>* map() const { return map_.get(); }  // null for `none`
+  Operator<T>* map() const { return whole_ ? whole_.get() : map_.get(); }  // null for `none`
   const std::vector<LevelSize>& levels() const { return levels_; }
   const FactorFacts* factor_facts() const { return map_ ? map_->factor_facts() : nullptr; }
   bool borrows(const Operator<T>& product) const { return product_.get() == &product; }
@@ -43,12 +45,13 @@ class BuiltPreconditioner {
 
   // z = M^-1 r, for r of any scale, with the sign of the matrix's inverse.
   HostVectors<T> applied_to(const HostVectors<T>& r);
-  // Tells this map from others, under any layout. Empty if the system's matrix and the options
-  // alone determine it.
+  // Tells this map from others, under any layout. Empty for a simple one of the system's own
+  // matrix, which is the same in every release.
   std::vector<double> fingerprint();
 
  private:
   PreconditionerTask<T> task_for(const PreconditionerSource<T>& source);
+  void put_row_operations_first(const PreconditionerSource<T>& source);
 
   Device& device_;
   Layout layout_;
@@ -59,6 +62,7 @@ class BuiltPreconditioner {
   std::vector<LevelSize> levels_;
   std::shared_ptr<MatrixOperator<T>> product_;  // if the map uses one
   std::unique_ptr<Preconditioner<T>> map_;
+  std::unique_ptr<Operator<T>> whole_;  // `map_` after the row operations, if there are any
   std::unique_ptr<Vectors<T>> r_;
   std::unique_ptr<Vectors<T>> z_;
   std::vector<double> fingerprint_;  // once it has been asked for

@@ -96,6 +96,9 @@ constexpr bool is_factorisation(PreconditionerKind kind) {
   return has_fill(kind) || kind == PreconditionerKind::ilu0 || kind == PreconditionerKind::ic0 ||
          kind == PreconditionerKind::sgs;
 }
+constexpr bool needs_symmetry(MethodKind method) {
+  return method == MethodKind::cg || method == MethodKind::minres;
+}
 constexpr bool has_basis(MethodKind method) {
   return method == MethodKind::gmres || method == MethodKind::fgmres;
 }

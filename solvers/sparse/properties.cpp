@@ -11,6 +11,9 @@
 namespace echelon {
 namespace {
 
+// The share of the entries that have a mirror image.
+constexpr double nearly_symmetric = 0.8;
+
 // An entry and its mirror image have opposite hashes, so an exactly Hermitian matrix sums to 0.
 // This settles the common case in one pass, with no transpose.
 template <class T>
@@ -35,34 +38,32 @@ bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix, bool
   return comm.sum(sum) == 0;
 }
 
+// Entry (i, j) may differ from its image by the smaller of the two rows' allowances.
 template <class T>
-std::vector<double> largest_in_rows(const Csr<T>& local) {
+std::vector<double> allowances(const Csr<T>& local, double tolerance) {
   std::vector<double> largest(local.rows(), 0.0);
   for (LocalIndex row = 0; row < local.rows(); ++row) {
     for (const T value : local.values_of(row)) {
       largest[row] = std::max<double>(largest[row], magnitude(value));
     }
+    largest[row] *= tolerance;
   }
   return largest;
 }
 
 template <class T>
-constexpr double mirror_tolerance = 64 * std::numeric_limits<Real<T>>::epsilon();
-
-// Rounding in entry (i, j) is measured against the smaller of the two rows' largest entries.
-template <class T>
-bool is_rounding(T difference, double largest) {
-  return magnitude(difference) <= mirror_tolerance<T> * largest;
-}
+constexpr double assembly_rounding = 64 * std::numeric_limits<Real<T>>::epsilon();
+// What is left of a matrix that went through single precision, or a file of six digits.
+constexpr double storage_rounding = 1e-5;
 
 // For the entries whose mirror images are on this rank too. Rows are taken in order, so the next
 // image to be met in each later row is its first that has not been.
 template <class T>
-bool own_block_mirrors(const Csr<T>& a, std::span<const double> largest, bool conjugated) {
+bool own_block_mirrors(const Csr<T>& a, std::span<const double> allowed, bool conjugated) {
   std::vector<Offset> unmet(a.pointers.begin(), a.pointers.end() - 1);
   const auto matches = [&](LocalIndex i, LocalIndex j, T entry, T image) {
-    return is_rounding(entry - (conjugated ? conjugate(image) : image),
-                       std::min(largest[i], largest[j]));
+    return magnitude(entry - (conjugated ? conjugate(image) : image)) <=
+           std::min(allowed[i], allowed[j]);
   };
   // Passes a row's entries before this column, which have no image.
   const auto advance = [&](LocalIndex row, LocalIndex column) {
@@ -103,9 +104,10 @@ HostMatrix<T> ghost_entries_of(const HostMatrix<T>& matrix) {
 }
 
 template <class T>
-bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated) {
-  const std::vector<double> largest = largest_in_rows(matrix.local);
-  if (!comm.all(own_block_mirrors(matrix.local, largest, conjugated))) return false;
+bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
+                     double tolerance) {
+  const std::vector<double> allowed = allowances(matrix.local, tolerance);
+  if (!comm.all(own_block_mirrors(matrix.local, allowed, conjugated))) return false;
   if (comm.all(matrix.ghosts.empty())) return true;
   const HostMatrix<T> a = ghost_entries_of(matrix);
   const HostMatrix<T> mirror = transposed(comm, a, conjugated);
@@ -122,7 +124,7 @@ bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool
       if (j == a.columns()) return false;
       const T mine = column(a, k) == j ? a.local.values[k++] : T{};
       const T mirrored = column(mirror, m) == j ? mirror.local.values[m++] : T{};
-      if (!is_rounding(mine - mirrored, largest[row])) return true;
+      if (!(magnitude(mine - mirrored) <= allowed[row])) return true;
     }
   };
   return !first_row_where(comm, a.row_layout, row_differs);
@@ -151,19 +153,49 @@ std::optional<GlobalIndex> lowest_row(const Communicator& comm, std::optional<Gl
 
 template <class T>
 bool is_hermitian(const Communicator& comm, const HostMatrix<T>& matrix) {
-  return matrix.square() &&
-         (mirrors_exactly(comm, matrix, true) || mirrors_closely(comm, matrix, true));
+  return matrix.square() && (mirrors_exactly(comm, matrix, true) ||
+                             mirrors_closely(comm, matrix, true, assembly_rounding<T>));
+}
+
+template <class T>
+bool is_nearly_hermitian(const Communicator& comm, const HostMatrix<T>& matrix) {
+  return matrix.square() && mirrors_closely(comm, matrix, true, storage_rounding);
 }
 
 template <class T>
 bool is_symmetric(const Communicator& comm, const HostMatrix<T>& matrix) {
-  return matrix.square() &&
-         (mirrors_exactly(comm, matrix, false) || mirrors_closely(comm, matrix, false));
+  return matrix.square() && (mirrors_exactly(comm, matrix, false) ||
+                             mirrors_closely(comm, matrix, false, assembly_rounding<T>));
 }
 
-#define INSTANTIATE(T)                                                   \
-  template HostArray<T> diagonal_of(const HostMatrix<T>&);               \
-  template bool is_symmetric(const Communicator&, const HostMatrix<T>&); \
+// From a sample of the pairs {i, j}, which their numbers alone pick.
+template <class T>
+bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>& matrix) {
+  const auto one_in = static_cast<std::uint64_t>(1 + comm.sum(matrix.local.nonzeros()) / 20'000);
+  const std::uint64_t limit = std::numeric_limits<std::uint64_t>::max() / one_in;
+  Mail<std::uint64_t> sample;
+  std::vector<std::uint64_t>& own = sample[0];
+  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex i) {
+    for (const LocalIndex column : matrix.local.columns_of(row)) {
+      const GlobalIndex j = matrix.global_column(column);
+      const std::uint64_t pair = scramble(std::max(i, j) * matrix.rows() + std::min(i, j));
+      if (i != j && pair <= limit) own.push_back(pair);
+    }
+  });
+  std::vector<std::uint64_t> pairs;
+  for (const auto& [rank, part] : comm.exchange(std::move(sample)))
+    pairs.insert(pairs.end(), part.begin(), part.end());
+  std::ranges::sort(pairs);
+  const auto mirrored = 2 * std::ssize(std::ranges::unique(pairs));
+  return comm.all(static_cast<double>(mirrored) >=
+                  nearly_symmetric * static_cast<double>(pairs.size()));
+}
+
+#define INSTANTIATE(T)                                                                   \
+  template HostArray<T> diagonal_of(const HostMatrix<T>&);                               \
+  template bool is_nearly_hermitian(const Communicator&, const HostMatrix<T>&);          \
+  template bool has_nearly_symmetric_pattern(const Communicator&, const HostMatrix<T>&); \
+  template bool is_symmetric(const Communicator&, const HostMatrix<T>&);                 \
   template bool is_hermitian(const Communicator&, const HostMatrix<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE

@@ -32,5 +32,12 @@ bool is_hermitian(const Communicator& comm, const HostMatrix<T>& matrix);
 // The same for its plain transpose.
 template <class T>
 bool is_symmetric(const Communicator& comm, const HostMatrix<T>& matrix);
+// Whether it is Hermitian to about five digits, which is enough to choose a method by. Collective.
+template <class T>
+bool is_nearly_hermitian(const Communicator& comm, const HostMatrix<T>& matrix);
+
+// Whether a matching would spoil the pattern, and cost more fill than it saves. Collective.
+template <class T>
+bool has_nearly_symmetric_pattern(const Communicator& comm, const HostMatrix<T>& matrix);
 
 }  // namespace echelon

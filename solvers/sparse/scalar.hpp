@@ -1,7 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 
 // Marks a body that both back ends compile.
@@ -46,6 +48,8 @@ template <class T>
 using Wide = typename ScalarTraits<T>::Wide;
 template <class T>
 constexpr bool is_complex = !std::is_same_v<T, Real<T>>;
+template <class T>
+using Narrow = std::conditional_t<is_complex<T>, Complex32, float>;
 // How many real numbers a scalar holds.
 template <class T>
 constexpr int parts_of = is_complex<T> ? 2 : 1;
@@ -186,7 +190,7 @@ class PowerOfTwo {
  public:
   // In two halves, since the whole may itself be out of range.
   explicit PowerOfTwo(int exponent)
-      : first_(std::ldexp(1.0, exponent / 2)), second_(std::ldexp(1.0, exponent - exponent / 2)) {}
+      : first_(power(exponent / 2)), second_(power(exponent - exponent / 2)) {}
 
   template <class T>
   T operator()(T a) const {
@@ -194,6 +198,11 @@ class PowerOfTwo {
   }
 
  private:
+  static double power(int exponent) {
+    if (std::abs(exponent) > 1022) return std::ldexp(1.0, exponent);
+    return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
+  }
+
   double first_;
   double second_;
 };

@@ -1,6 +1,5 @@
 #include "solvers/system/constant_sets.hpp"
 
-#include <bit>
 #include <numeric>
 
 #include "comm/halo_plan.hpp"
@@ -26,12 +25,6 @@ struct RowSum {
   bool is_within(double tolerance) const { return size <= tolerance * room; }
 };
 
-// As std::ldexp, without the call where the power is a normal number.
-double times_two_to(double value, int exponent) {
-  if (std::abs(exponent) > 1022) return std::ldexp(value, exponent);
-  return value * std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
-}
-
 constexpr auto every_column = [](LocalIndex /*column*/) { return true; };
 
 template <class W, class Chosen>
@@ -41,9 +34,9 @@ RowSum sum_of_row(const Csr<W>& a, const Scales& scales, LocalIndex row, Chosen 
   for (Offset k = a.pointers[row]; k < a.pointers[row + 1]; ++k) {
     if (!chosen(a.columns[k])) continue;
     sum = sum + a.values[k];
-    room += scales.has_columns ? times_two_to(1.0, scales.columns[a.columns[k]]) : 1;
+    room += scales.has_columns ? PowerOfTwo(scales.columns[a.columns[k]])(1.0) : 1;
   }
-  return {times_two_to(sum_of_parts(sum), -scales.rows[row]), room};
+  return {PowerOfTwo(-scales.rows[row])(sum_of_parts(sum)), room};
 }
 
 // The usual case, in about one look at each row: sweeps show that every column is tied to a row

@@ -15,7 +15,7 @@
 #include "solvers/solver.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/summary.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 
 namespace echelon {
 namespace {

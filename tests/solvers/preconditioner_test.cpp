@@ -10,7 +10,7 @@
 #include "solvers/distributed/product.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/properties.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 #include "tests/support/eigen_answers.hpp"
 #include "tests/support/mpi_main.hpp"
 

@@ -8,7 +8,7 @@
 #include "solvers/cpu/cpu_device.hpp"
 #include "solvers/solver.hpp"
 #include "solvers/sparse/random.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 #include "tests/support/eigen_answers.hpp"
 #include "tests/support/mpi_main.hpp"
 

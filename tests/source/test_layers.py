@@ -23,6 +23,7 @@ WITHIN_SOLVERS = {
     "system": ALGORITHMS,
     "krylov": ALGORITHMS | {"system"},
     "preconditioners": ALGORITHMS | {"direct", "krylov", "structure"},
+    "strategy": ALGORITHMS | {"direct", "system", "structure"},
 }
 
 # Headers that only some places may include.

@@ -8,7 +8,7 @@
 #include "base/phrases.hpp"
 #include "options/settings/names.hpp"
 #include "solvers/direct/facts.hpp"
-#include "solvers/strategy.hpp"
+#include "solvers/strategy/description.hpp"
 
 namespace echelon {
 namespace {

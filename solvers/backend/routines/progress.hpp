@@ -20,9 +20,7 @@ enum class Stop : std::int32_t {
   // Set by the driver.
   converged = 8,
   stagnation = 9,
-  // Set on the back end, while `auto` has something stronger to try.
-  too_slow = 10,
-  // Set by the driver.
+  too_slow = 10,  // `auto` has something better to try
   below_rounding = 11,
   ill_conditioned = 12,
   inconsistent = 13,
@@ -51,12 +49,18 @@ struct Progress {
   double residual;        // of the current iterate, as far as the method knows
   double plain;           // its plain norm
   double saved_residual;  // of the iterate kept as the best
-  // Within every `patience` iterations the residual must fall tenfold. 0 turns that off.
+  // The column pauses after every `patience` iterations in which its residual has not fallen
+  // tenfold from the mark. 0 turns that off.
   std::int64_t patience;
   std::int64_t mark_iteration;
   double mark_residual;
   Stop stop;
   std::int32_t continues;  // the method is started where it has just stopped
+
+  ECHELON_INLINE std::int64_t stall() const { return iteration - mark_iteration; }
+  ECHELON_INLINE bool is_out_of_patience() const {
+    return patience > 0 && stall() > 0 && stall() % patience == 0;
+  }
 };
 
 // The back-end memory through which routines steer a solve. Each array has one entry a column.
@@ -90,8 +94,8 @@ struct Control {
     } else if (10 * residual <= now.mark_residual) {
       now.mark_iteration = now.iteration;
       now.mark_residual = residual;
-    } else if (now.patience > 0 && now.iteration - now.mark_iteration >= now.patience) {
-      now.stop = Stop::too_slow;
+    } else if (now.is_out_of_patience()) {
+      now.pause_at = now.iteration;
     }
   }
 

@@ -8,6 +8,20 @@
 
 namespace echelon {
 
+// A fixed address for an operator that another owns, and may replace.
+template <class T>
+class Relay final : public Forwarding<T> {
+ public:
+  Relay() = default;
+  explicit Relay(Operator<T>& target) : target_(&target) {}
+  void point_to(Operator<T>& target) { target_ = &target; }
+
+ private:
+  Operator<T>& target() const override { return *target_; }
+
+  Operator<T>* target_ = nullptr;
+};
+
 // One operator after another, such as the two solves of a factorisation.
 template <class T>
 class Chain final : public Operator<T> {
