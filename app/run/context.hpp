@@ -22,7 +22,7 @@ struct RunContext {
 
   EngineContext for_engine() const {
     return {comm, settings, device, log, [&display = progress](double done) {
-              if (display.due()) display.show(done, "factorising");
+              if (display.advance(done)) display.show("factorising");
             }};
   }
 };

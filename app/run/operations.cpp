@@ -27,9 +27,9 @@ void time_repeats(const RunContext& run, SolveMark start, StepReport& report,
     if (repeat <= first_whole || seconds < report.seconds.fastest_repeat) {
       report.seconds.fastest_repeat = seconds;
     }
-    if (report.repeat > 1 && run.progress.due()) {
-      run.progress.show(static_cast<double>(repeat + 1) / static_cast<double>(report.repeat),
-                        fmt::format("repeat {} of {}", repeat + 1, report.repeat));
+    const double done = static_cast<double>(repeat + 1) / static_cast<double>(report.repeat);
+    if (report.repeat > 1 && run.progress.advance(done)) {
+      run.progress.show(fmt::format("repeat {} of {}", repeat + 1, report.repeat));
     }
     if (report.operation != Operation::solve && repeat + 1 < report.repeat && pacer.due(run.comm)) {
       run.interruptions.check(fmt::format("after repeat {} of {}", repeat + 1, report.repeat));

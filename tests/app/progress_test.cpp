@@ -11,17 +11,31 @@ TEST(ProgressDisplay, ABatchLogGetsEverFewerLines) {
   progress.phase("running");
   std::vector<int> times;
   for (int second = 0; second < 1000; ++second) {
-    if (progress.due(second)) times.push_back(second);
+    if (progress.advance(0, second)) times.push_back(second);
   }
   EXPECT_THAT(times, ::testing::ElementsAre(5, 10, 20, 40, 80, 160, 320, 620, 920));
 }
 
-TEST(ProgressDisplay, ABatchLineIsPlainAndHasTheTimeLeft) {
+// The line after 30 seconds of work whose progress is this function of the time.
+std::string line_after(const std::function<double(double)>& fraction_at) {
   Log log(Log::Level::all);
+  ProgressDisplay progress(log, false);
+  for (int second = 1; second <= 30; ++second) progress.advance(fraction_at(second), second);
   ::testing::internal::CaptureStdout();
-  ProgressDisplay(log, false).show(0.25, "iteration 7", 30);
-  EXPECT_EQ(::testing::internal::GetCapturedStdout(),
-            "progress    25%  iteration 7, 1 min 30 s left\n");
+  progress.show("iteration 7");
+  return ::testing::internal::GetCapturedStdout();
+}
+
+TEST(ProgressDisplay, ABatchLineHasTheTimeLeftOnlyAtASteadyPace) {
+  EXPECT_EQ(line_after([](double t) { return t / 128; }),
+            "progress    23%  iteration 7, 1 min 38 s left\n");
+  // A quick start does not count.
+  EXPECT_EQ(line_after([](double t) { return 0.5 + t / 128; }),
+            "progress    73%  iteration 7, 34 s left\n");
+  EXPECT_EQ(line_after([](double t) { return std::min(t, 12.0) / 48; }),
+            "progress    25%  iteration 7\n");
+  EXPECT_EQ(line_after([](double t) { return t * t * t / 54000; }),
+            "progress    50%  iteration 7\n");
 }
 
 TEST(ProgressDisplay, ASolveCountsOrdersOfMagnitudeAndNeverGoesBack) {

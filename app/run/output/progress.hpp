@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,22 @@
 
 namespace echelon {
 
+// The time that work still needs, once its pace has been steady.
+class Forecast {
+ public:
+  void record(double fraction_done, double seconds);
+  std::optional<double> seconds_left() const;
+
+ private:
+  struct Point {
+    double fraction = 0;
+    double seconds = 0;
+  };
+
+  std::array<Point, 3> marks_{};  // at growing intervals, the latest last
+  Point now_;
+};
+
 // Shows how long work is going: a bar on a terminal, and ever rarer plain lines in a log. It never
 // communicates, so its clock cannot set the ranks apart.
 class ProgressDisplay {
@@ -19,19 +36,18 @@ class ProgressDisplay {
 
   // Names the work that starts now.
   void phase(std::string_view name);
-  // Whether to show anything, this many seconds into the phase. If so, the next time is later.
-  bool due(double seconds);
-  bool due() { return due(watch_.elapsed()); }
-  void show(double fraction_done, std::string_view detail, double seconds);
-  void show(double fraction_done, std::string_view detail) {
-    show(fraction_done, detail, watch_.elapsed());
-  }
+  // Says where the work stands, this many seconds into the phase. True if it is time to show that.
+  bool advance(double fraction_done, double seconds);
+  bool advance(double fraction_done) { return advance(fraction_done, watch_.elapsed()); }
+  void show(std::string_view detail);
 
  private:
   Log& log_;
   bool on_terminal_;
   Stopwatch watch_;
   double next_due_ = 0;
+  double fraction_done_ = 0;
+  Forecast forecast_;
 };
 
 // The progress of a solve, by the orders of magnitude that its residual has fallen.
