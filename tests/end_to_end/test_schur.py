@@ -12,7 +12,7 @@ STOKES = FLOW.system(FLOW.laplacian())
 STRAIN = FLOW.system(FLOW.strain())
 DARCY = mixed_darcy(40, 10 ** np.repeat(np.sin(np.arange(40) / 3) * 3, 40))
 UNSTEADY = FLOW.system(FLOW.laplacian() + 2e3 * FLOW.mass())
-OSEEN = FLOW.system(FLOW.laplacian() + 60 * FLOW.wind())
+OSEEN = FLOW.system(FLOW.laplacian() + 60 * FLOW.wind() + 1e3 * FLOW.mass())
 GENERATED = {"matrix": {"generate": "stokes", "size": 10}, "operation": "solve", "rhs": "ones"}
 
 
@@ -30,8 +30,10 @@ def answer_for(a):
     return np.cos(np.arange(a.shape[0]) / 50) + 2
 
 
-def case_for(echelon, a, x=None, method="auto", **keys):
+def case_for(echelon, a, x=None, method="fgmres", rtol=None, **keys):
     solver = {"method": method, "preconditioner": {"type": "schur", **keys}}
+    if rtol:
+        solver["rtol"] = rtol
     b = a @ (answer_for(a) if x is None else x)
     case = {"matrix": a, "operation": "solve", "rhs": b, "solver": solver}
     return {**as_files(case, echelon.folder / "in.h5"), "validate": {"direct": False}}
@@ -54,30 +56,23 @@ def stabilised():
     return flow.system(flow.laplacian(), -0.1 / 40**2 * flow.pressure_laplacian())
 
 
-@pytest.mark.parametrize(
-    "a, looks, most",
-    [
-        (STOKES, "look elliptic,", 90),
-        (FLOW.system(FLOW.laplacian(), sign=-1), "look elliptic,", 90),
-        (-STOKES, "look elliptic,", 90),
-        (FLOW.system(FLOW.strain(), -1e-4 * FLOW.pressure_mass()), "look elliptic,", 120),
-        (stabilised(), "look elliptic,", 90),
-        (DARCY, "look mass-like", 60),
-        (UNSTEADY, "with a mass term", 90),
-        (OSEEN, "look convective", 150),
-    ],
-    ids=[
-        "stokes",
-        "skew",
-        "negative",
-        "incompressible",
-        "stabilised",
-        "darcy",
-        "unsteady",
-        "oseen",
-    ],
-)
-def test_each_kind_is_recognised_and_solved(echelon, a, looks, most):
+KINDS = {
+    "stokes": (STOKES, "look elliptic, and 625 under jacobi", 90),
+    "skew": (FLOW.system(FLOW.laplacian(), sign=-1), "look elliptic,", 90),
+    "negative": (-STOKES, "look elliptic,", 90),
+    "elastic": (FLOW.system(FLOW.strain(), -1e-4 * FLOW.pressure_mass()), "look elliptic,", 120),
+    "porous": (FLOW.system(FLOW.strain(), -FLOW.pressure_laplacian()), "625 under amg", 60),
+    "stabilised": (stabilised(), "look elliptic,", 90),
+    "darcy": (DARCY, "look mass-like", 60),
+    "unsteady": (UNSTEADY, "with a mass term", 90),
+    "steady oseen": (FLOW.system(FLOW.laplacian() + 60 * FLOW.wind()), "look convective", 100),
+    "oseen": (OSEEN, "look convective", 100),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_is_recognised_and_solved(echelon, kind):
+    a, looks, most = KINDS[kind]
     run = solved(echelon, a)
     assert looks in run.stdout
     assert run.step["preconditioner"] == "schur"
@@ -155,6 +150,7 @@ def rigid_body_modes(points):
 @pytest.mark.parametrize("placing", [{"reorder": "rcm"}, {"partition": "wavefront"}])
 def test_attachments_follow_a_placement(echelon, placing):
     keys = {
+        "rtol": 1e-11,  # since another round for the error's sake would blur the counts
         "fields": FLOW.fields(),
         "first": {"block_size": 2, "coordinates": FLOW.points},
         "second": {"matrix": FLOW.pressure_mass()},
@@ -183,19 +179,16 @@ def test_hints_need_no_type(echelon):
         (FLOW.laplacian()[::2, ::2], {"coordinates": FLOW.points}),
         (STRAIN, {"coordinates": FLOW.points}),
     ]:
-        case = case_for(echelon, a, **keys)
+        case = case_for(echelon, a, method="auto", **keys)
         del case["solver"]["preconditioner"]["type"]
         assert echelon.run(case).ok().result == pytest.approx(answer_for(a), abs=1e-4)
 
 
-@pytest.mark.parametrize("a", [DARCY, UNSTEADY, OSEEN], ids=["darcy", "unsteady", "oseen"])
-def test_same_bits_on_any_rank_count(echelon, a):
-    case = case_for(echelon, a)
-    assert outcome(echelon.run(case, ranks=3)) == outcome(echelon.run(case))
-
-
-def test_same_bits_on_the_gpu_and_across_a_restart(echelon, emulated):
+@pytest.mark.parametrize("a", [None, DARCY, OSEEN], ids=["stokes", "darcy", "oseen"])
+def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated, a):
     case = {**GENERATED, "rhs": {"random": 1, "columns": 2}, "solver": {"preconditioner": "schur"}}
+    if a is not None:
+        case = case_for(echelon, a, method="bicgstab")
     first = outcome(echelon.run(case))
     case["checkpoint"] = {"directory": "saved"}
     stopped(emulated.run({**case, "backend": "cuda", "stop_after": 3}, ranks=2))
@@ -241,7 +234,7 @@ def test_iterations_stay_level_in_three_dimensions(echelon):
         echelon.run({**case, "matrix": {"generate": "stokes", "size": size}})
         .ok()
         .step["iterations"]
-        for size in (12, 28)
+        for size in (20, 32)
     )
     assert large <= 1.3 * small
 

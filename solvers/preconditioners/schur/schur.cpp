@@ -83,9 +83,9 @@ class Schur final : public Preconditioner<T> {
       modes_ = split_.part_of(*modes, 0);
     }
     comm().agree([&] {
-      r_.emplace(device_, split_.stacked(), columns_);
-      z_.emplace(device_, split_.stacked(), columns_);
-      work_.emplace(device_, split_.stacked(), columns_);
+      r_ = std::make_unique<Vectors<T>>(device_, split_.stacked(), columns_);
+      z_ = std::make_unique<Vectors<T>>(device_, split_.stacked(), columns_);
+      work_ = std::make_unique<Vectors<T>>(device_, split_.stacked(), columns_);
     });
     unstack_ = product_with(split_.unstacking());
     set_up(task);
@@ -127,7 +127,7 @@ class Schur final : public Preconditioner<T> {
 
  private:
   const Communicator& comm() const { return device_.comm(); }
-  View<T> part(const std::optional<Vectors<T>>& stacked, int field) const {
+  View<T> part(const std::unique_ptr<Vectors<T>>& stacked, int field) const {
     return stacked->view().below(split_.start(field));
   }
   void run(int field, const AnyRoutine<T>& routine) {
@@ -291,9 +291,9 @@ class Schur final : public Preconditioner<T> {
   std::unique_ptr<Operator<T>> transport_;  // W N W
   Buffer<T> viscous_;                       // V^-1
   // These are stacked.
-  std::optional<Vectors<T>> r_;
-  std::optional<Vectors<T>> z_;
-  std::optional<Vectors<T>> work_;
+  std::unique_ptr<Vectors<T>> r_;
+  std::unique_ptr<Vectors<T>> z_;
+  std::unique_ptr<Vectors<T>> work_;
 };
 
 }  // namespace
