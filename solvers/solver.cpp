@@ -111,6 +111,7 @@ class Solver<T>::Parts final : public Ladder {
 
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
+    late_quotes_ = {};
     if (rung_ != first_rung_ || !batch_) set_up_from(first_rung_);
   }
 
@@ -146,7 +147,7 @@ class Solver<T>::Parts final : public Ladder {
   std::int64_t patience() const override { return is_last() ? 0 : review_period(options()); }
 
   bool gives_up(Pace pace) override {
-    if (pace.stall >= patience_for(strategy_.traits, options(), next_options())) return true;
+    if (pace.stall >= patience_for(strategy_.traits, options())) return true;
     return factor_costs_less(pace.iterations_left *
                              price_of_iteration(strategy_.traits, options(), columns_));
   }
@@ -218,27 +219,29 @@ class Solver<T>::Parts final : public Ladder {
 
   bool factor_costs_less(double price) {
     const std::optional<std::size_t> rung = factor_rung();
-    const double flops = flops_within(price, strategy_.traits, columns_);
-    if (!rung || flops <= 0) return false;
-    // Few sizes are asked for, since each may take an analysis.
-    const double rounded = std::ldexp(1.0, std::ilogb(1.4 * flops));
+    if (!rung) return false;
     const PreconditionerOptions& factor = strategy_.rungs[*rung].preconditioner;
-    if (rounded <= late_quotes_.refused_flops) return false;
-    // A plan in hand would skip the samples, which a resumed solve asks again.
-    late_quotes_.plan.reset();
-    if (late_quotes_.is_within(device_.comm(), matrix_for(factor), rounded, factor.direct))
-      return true;
-    late_quotes_.refused_flops = rounded;
-    reduction_.reset();
-    return false;
+    FlopLimits limits = flops_within(price, strategy_.traits, columns_);
+    if (limits.before_analysis <= 0) return false;
+    // Few sizes are asked for, since each takes samples.
+    limits.before_analysis = std::ldexp(1.0, std::ilogb(limits.before_analysis));
+    if (!quotes().plan && limits.before_analysis > late_quotes_.refused_flops) {
+      late_quotes_.ask(device_.comm(), matrix_for(factor), limits, factor.direct);
+    }
+    const bool costs_less = quotes().is_within(limits, factor.direct);
+    if (!costs_less) reduction_.reset();
+    return costs_less;
+  }
+
+  const FactorQuotes& quotes() const {
+    return strategy_.quotes.plan ? strategy_.quotes : late_quotes_;
   }
 
   // For a column that has stalled so long, or 0 if the rung has failed in another way.
   std::size_t rung_after(std::int64_t stall) {
     const std::optional<std::size_t> factor = factor_rung();
     if (!factor || factor == rung_ + 1) return rung_ + 1;
-    const bool was_outbid =
-        stall > 0 && stall < patience_for(strategy_.traits, options(), next_options());
+    const bool was_outbid = stall > 0 && stall < patience_for(strategy_.traits, options());
     return was_outbid ||
                    factor_costs_less(price_of_solve(strategy_.traits, next_options(), columns_))
                ? *factor
@@ -401,8 +404,7 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   FactorHints<T> hints() {
-    const FactorQuotes& quotes = strategy_.quotes.plan ? strategy_.quotes : late_quotes_;
-    FactorHints<T> hints{.plan = quotes.plan, .plan_is_fresh = quotes.plan_is_fresh};
+    FactorHints<T> hints{.plan = quotes().plan, .plan_is_fresh = quotes().plan_is_fresh};
     if (facts_.show_factoring) hints.progress = *facts_.show_factoring;
     if (NullProjection<T>* null = system_.null_space()) {
       hints.null_vectors = null->count();

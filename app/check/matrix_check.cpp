@@ -67,7 +67,8 @@ void check_applied(const Communicator& comm, const Step& step, const HostMatrix<
   outline.solver = strategy.rungs.front();
   outline.reason = strategy.reason;
   outline.fallbacks.assign(strategy.rungs.begin() + 1, strategy.rungs.end());
-  outline.plan = strategy.quotes.plan;
+  if (outline.solver.preconditioner.kind == PreconditionerKind::direct)
+    outline.plan = strategy.quotes.plan;
   if (!outline.plan && outline.solver.preconditioner.kind == PreconditionerKind::direct &&
       !has_own_matrix) {
     outline.plan = plan_direct(comm, strategy.factored(applied), silent);

@@ -129,7 +129,7 @@ std::shared_ptr<const DirectPlan> plan_with_matching(const Communicator& comm,
   auto analysis = analyse_matched(comm, weights_of(matrix), *plan, most_flops, log);
   if (!analysis) return nullptr;
   plan->analysis = std::move(*analysis);
-  return plan;
+  return plan->flops() <= most_flops ? plan : nullptr;
 }
 
 std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,

@@ -34,7 +34,8 @@ struct DirectPlan {
 };
 
 // It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too.
-// Null if a new plan would take more than `most_flops`, as analyse_within judges. Collective.
+// Null if a new plan would plainly take more than `most_flops`, as analyse_within judges.
+// Collective.
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(
     const Communicator& comm, const HostMatrix<T>& matrix, Log& log,

@@ -30,7 +30,8 @@ constexpr double least_direct_fall = 0.1;
 // floor.
 constexpr double gathered_rounding = 1e3;
 constexpr double most_singular_floor = 1e-4;  // relative to b
-// CG often dwells on a plateau and then speeds up, so a stall foretells at most so many more.
+// Without a coarse level, CG often dwells on a plateau and then speeds up, so a stall foretells at
+// most so many more.
 constexpr double plateau_digits = 3;
 
 // From the exponents, since the last bit of a logarithm may differ between machines.
@@ -363,7 +364,8 @@ double iterations_left(const ColumnRecord& column, const Rules& rules) {
   const double measuring = rules.options.accuracy && !column.measuring ? 2 : 0;
   const double left =
       std::max(digits_between(progress.mark_residual, progress.target), 1.0) + measuring;
-  const bool speeds_up = needs_symmetry(rules.options.method);
+  const bool speeds_up = needs_symmetry(rules.options.method) &&
+                         rules.options.preconditioner.kind != PreconditionerKind::amg;
   const double by_stall =
       static_cast<double>(progress.stall()) * (speeds_up ? std::min(left, plateau_digits) : left);
   const double gained =

@@ -10,14 +10,18 @@ namespace {
 // For each nonzero of a real matrix.
 struct Tariff {
   double set_up;
-  double iteration;  // with one product and one application of the preconditioner
-  double iterations;
+  double step;  // one product and one application of the preconditioner
+  double steps;
 };
 
-// What a direct solver costs for each nonzero beside its flops: its analysis and assembly, and the
-// solves for a right-hand side.
-constexpr double direct_set_up = 4000;
-constexpr double direct_solves = 700;
+// What a direct solver costs. Its analysis is serial, and so counts for more than it takes.
+constexpr double analysis_of_row = 1200;
+constexpr double analysis_of_nonzero = 50;
+constexpr double factor_flop = 0.025;
+constexpr double factor_entry = 22;
+constexpr double solves_with_entry = 5;
+// The factor of a mesh has about this many entries for each square root of flops times rows.
+constexpr double entries_of_mesh = 0.55;
 // Each further right-hand side shares the reading of the matrix.
 constexpr double further_column = 0.6;
 // A few milliseconds, which a small matrix may always take.
@@ -34,18 +38,24 @@ double iterations_without_fill(const Traits& traits) {
   return std::min(by_size, by_shift) * (traits.family == Family::structure ? 3 : 1);
 }
 
+Tariff saddle_point_tariff(FirstBlock first_block) {
+  if (first_block == FirstBlock::mass_like) return {500, 6, 50};
+  return {160, 3.3, first_block == FirstBlock::convective ? 200.0 : 50.0};
+}
+
 Tariff tariff_of(const Traits& traits, const PreconditionerOptions& m) {
   if (m.kind == PreconditionerKind::amg) {
-    if (traits.family != Family::structure) return {1800, 120, traits.hermitian ? 15.0 : 20.0};
-    return {2500, 70, traits.has_modes ? 25.0 : 60.0};
+    // Strong convection, or a body that is nearly incompressible, takes several times the usual
+    // steps, and neither shows in a sample of rows.
+    if (traits.family == Family::structure) return {traits.has_modes ? 120.0 : 220.0, 5, 45};
+    return traits.hermitian ? Tariff{90, 6, 15} : Tariff{300, 7, 55};
   }
   if (m.kind == PreconditionerKind::schur) {
-    const bool convects = traits.saddle && traits.saddle->first_block == FirstBlock::convective;
-    return {2500, 200, convects ? 150.0 : 50.0};
+    return saddle_point_tariff(traits.saddle.value_or(SaddlePoint()).first_block);
   }
   // Their failures count too.
-  if (has_fill(m.kind)) return {5e4 * m.fill_or_default(), 100 + 20 * m.fill_or_default(), 100};
-  return {1000, 40, iterations_without_fill(traits) * (traits.hermitian ? 1 : 2)};
+  if (has_fill(m.kind)) return {2000 * m.fill_or_default(), 5 + m.fill_or_default(), 100};
+  return {50, 2, iterations_without_fill(traits) * (traits.hermitian ? 1 : 2)};
 }
 
 double scale_of(const Traits& traits) {
@@ -58,39 +68,50 @@ double column_factor(int columns) { return 1 + further_column * (columns - 1); }
 
 double price_of_iteration(const Traits& traits, const SolverOptions& rung, int columns) {
   const int applications = rung.method == MethodKind::bicgstab ? 2 : 1;
-  return scale_of(traits) * tariff_of(traits, rung.preconditioner).iteration * applications *
+  return scale_of(traits) * tariff_of(traits, rung.preconditioner).step * applications *
          column_factor(columns);
 }
 
 double price_of_solve(const Traits& traits, const SolverOptions& rung, int columns) {
   const Tariff tariff = tariff_of(traits, rung.preconditioner);
-  return scale_of(traits) *
-         (tariff.set_up + tariff.iteration * tariff.iterations * column_factor(columns));
+  return scale_of(traits) * (tariff.set_up + tariff.step * tariff.steps * column_factor(columns));
 }
 
-double flops_within(double price, const Traits& traits, int columns) {
-  // The analysis is mostly serial, and the largest matrices run on many ranks.
-  if (traits.rows + traits.nonzeros > gather_limit) return 0;
-  const double rest = scale_of(traits) * (direct_set_up + direct_solves * column_factor(columns));
-  return std::max(price - rest, traits.is_small() ? negligible_flops : 0);
+FlopLimits flops_within(double price, const Traits& traits, int columns) {
+  // The largest matrices run on many ranks, which would wait for the analysis.
+  if (traits.rows + traits.nonzeros > gather_limit) return {0, 0};
+  const auto rows = static_cast<double>(traits.rows);
+  // The positive root of a f + b sqrt(f) = what is left.
+  const double b = entries_of_mesh * std::sqrt(rows) *
+                   (factor_entry + solves_with_entry * column_factor(columns));
+  const auto flops_for = [&](double left) {
+    const double root =
+        (std::sqrt(b * b + 4 * factor_flop * std::max(left, 0.0)) - b) / (2 * factor_flop);
+    return std::max(left > 0 ? root * root : 0, traits.is_small() ? negligible_flops : 0);
+  };
+  const double analysis =
+      analysis_of_row * rows + analysis_of_nonzero * static_cast<double>(traits.nonzeros);
+  return {flops_for(price - analysis), flops_for(price)};
 }
 
 std::int64_t review_period(const SolverOptions& rung) {
   const PreconditionerKind kind = rung.preconditioner.kind;
-  return kind == PreconditionerKind::amg || kind == PreconditionerKind::direct ? 10 : 25;
+  const bool is_strong = kind == PreconditionerKind::amg || kind == PreconditionerKind::schur ||
+                         kind == PreconditionerKind::direct;
+  return is_strong ? 10 : 25;
 }
 
-std::int64_t patience_for(const Traits& traits, const SolverOptions& rung,
-                          const SolverOptions& next) {
+std::int64_t patience_for(const Traits& traits, const SolverOptions& rung) {
   // With a direct factor, even a rounded or an outdated one, GMRES gains a digit sooner.
   if (rung.preconditioner.kind == PreconditionerKind::direct) return review_period(rung);
   const auto by_size = 100 + static_cast<std::int64_t>(std::sqrt(traits.rows)) / 2;
   // Multigrid gains a digit in two to five iterations where it suits a scalar problem. Where it is
   // slow for lack of a near-null space, incomplete factors are slower still.
-  if (rung.preconditioner.kind == PreconditionerKind::amg &&
-      next.preconditioner.kind != PreconditionerKind::amg) {
-    return traits.family == Family::structure ? by_size : std::max<std::int64_t>(30, by_size / 10);
-  }
+  const bool is_chosen_multigrid =
+      rung.preconditioner.kind == PreconditionerKind::amg && traits.family != Family::other;
+  if (is_chosen_multigrid && traits.family != Family::structure)
+    return std::max<std::int64_t>(30, by_size / 10);
+  if (is_chosen_multigrid) return by_size;
   // CG is the cheapest, and often dwells on a plateau before it speeds up.
   const bool short_recurrence = needs_symmetry(rung.method);
   return (short_recurrence ? 4 : 1) * by_size;

@@ -118,8 +118,7 @@ std::optional<SolverOptions> specialist_rung(const Traits& source, const SolverO
       kind == PreconditionerKind::amg && source.hermitian;
   rung.thorough = source.is_small();
   if (asked.method == MethodKind::automatic && kind == PreconditionerKind::schur) {
-    rung.method = MethodKind::fgmres;
-    rung.restart = asked.restart;
+    rung.method = MethodKind::bicgstab;
   }
   const bool has_rival =
       kind == PreconditionerKind::amg && price <= price_of_solve(source, rung, columns);
@@ -137,7 +136,7 @@ MethodKind method_for(const Traits& system, PreconditionerKind kind) {
 // The methods for a preconditioner that the user chose, and that is built from `source`.
 std::vector<MethodKind> methods_for(const Traits& system, const Traits& source,
                                     const PreconditionerOptions& options) {
-  if (options.kind == PreconditionerKind::schur) return {MethodKind::fgmres};
+  if (options.kind == PreconditionerKind::schur) return {MethodKind::bicgstab, MethodKind::fgmres};
   const bool definite = options.kind == PreconditionerKind::none ||
                         (source.looks_definite() && keeps_symmetry(options));
   if (!system.hermitian || !definite) return {MethodKind::gmres, MethodKind::bicgstab};
@@ -196,6 +195,11 @@ Rungs rungs_with_preconditioners(const Traits& system, const Traits& source,
   if (rungs.size() > 1) rungs.push_back(first);
   if (const auto specialist = specialist_rung(source, options, first, columns)) {
     rungs.insert(rungs.begin(), *specialist);
+    // It does not break down, and the set-up serves both.
+    if (choose_method && specialist->method == MethodKind::bicgstab &&
+        !options.preconditioner_only) {
+      rungs.insert(rungs.begin() + 1, *specialist)->method = MethodKind::fgmres;
+    }
   }
   return rungs;
 }

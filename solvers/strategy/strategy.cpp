@@ -27,7 +27,7 @@ bool gains_from_symmetry(const SolverOptions& options) {
   const PreconditionerKind kind = options.preconditioner.kind;
   return options.method == MethodKind::direct || kind == PreconditionerKind::automatic ||
          kind == PreconditionerKind::amg || kind == PreconditionerKind::ic0 ||
-         kind == PreconditionerKind::direct;
+         kind == PreconditionerKind::direct || kind == PreconditionerKind::schur;
 }
 
 // CG and MINRES work on the system itself, so scaled rows would not help them.
@@ -77,9 +77,9 @@ void choose_rungs(const Communicator& comm, const HostMatrix<T>& matrix, SolverO
   const auto factor = std::ranges::find(strategy.rungs, MethodKind::direct, &SolverOptions::method);
   const double price = price_of_solve(traits, strategy.rungs.front(), columns);
   strategy.quotes = quotes_after(last, strategy);
-  if (strategy.quotes.is_within(comm, strategy.factored(matrix),
-                                flops_within(price, traits, columns),
-                                factor->preconditioner.direct)) {
+  const FlopLimits limits = flops_within(price, traits, columns);
+  strategy.quotes.ask(comm, strategy.factored(matrix), limits, factor->preconditioner.direct);
+  if (strategy.quotes.is_within(limits, factor->preconditioner.direct)) {
     put_factor_first(strategy.rungs);
     strategy.reason += "; a direct factor should cost less than iterating";
   }

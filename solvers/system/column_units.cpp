@@ -12,6 +12,7 @@ namespace {
 
 // What is left after these is smooth, and hides no entry from its neighbours.
 constexpr int most_unit_iterations = 60;
+constexpr int rough_unit_iterations = 8;
 constexpr double widest_unit = 4000;
 
 // The product with a matrix's pattern, as if all its entries were ones.
@@ -39,11 +40,21 @@ class PatternSums {
   Pattern pattern_;
 };
 
+std::vector<std::int16_t> rounded_units(std::span<const double> exact) {
+  std::vector<std::int16_t> units(exact.size());
+  std::ranges::transform(exact, units.begin(), [](double unit) {
+    return static_cast<std::int16_t>(std::lround(std::clamp(unit, -widest_unit, widest_unit)));
+  });
+  return units;
+}
+
 }  // namespace
 
 // With the rows' f eliminated, the normal equations are (N - E^T M^-1 E) g = r, where E is the
 // pattern, and M and N count the entries of rows and columns. This is CG, preconditioned by N.
-std::vector<std::int16_t> column_units(const Communicator& comm, HostMatrix<double> exponents) {
+std::optional<std::vector<std::int16_t>> column_units(
+    const Communicator& comm, HostMatrix<double> exponents,
+    const std::function<bool(const std::vector<std::int16_t>&)>& is_promising) {
   const Layout layout = exponents.row_layout;
   const LocalIndex n = layout.local_size();
   Csr<double>& rows = exponents.local;
@@ -70,6 +81,8 @@ std::vector<std::int16_t> column_units(const Communicator& comm, HostMatrix<doub
   HostVectors<double> q(layout);
   double rz = 1;
   for (int iteration = 0; iteration < most_unit_iterations; ++iteration) {
+    if (iteration == rough_unit_iterations && !is_promising(rounded_units(g.values)))
+      return std::nullopt;
     for (LocalIndex j = 0; j < n; ++j) z.values[j] = r.values[j] / count(j);
     const double rz_before = std::exchange(rz, dot(r, z));
     if (rz <= 1e-6 * static_cast<double>(layout.global_size())) break;
@@ -85,11 +98,7 @@ std::vector<std::int16_t> column_units(const Communicator& comm, HostMatrix<doub
       r.values[j] -= rz / pq * q.values[j];
     }
   }
-  std::vector<std::int16_t> units(n);
-  std::ranges::transform(g.values, units.begin(), [](double unit) {
-    return static_cast<std::int16_t>(std::lround(std::clamp(unit, -widest_unit, widest_unit)));
-  });
-  return units;
+  return rounded_units(g.values);
 }
 
 }  // namespace echelon

@@ -13,6 +13,7 @@ namespace {
 using Exponents = std::vector<std::int16_t>;
 
 constexpr std::int16_t no_entry = std::numeric_limits<std::int16_t>::min();
+constexpr std::int16_t no_least = std::numeric_limits<std::int16_t>::max();
 // A diagonal entry is strong within this many binary places of its row's largest entry.
 constexpr int strong_diagonal = 4;
 // A row only fixes its unknown when its other entries are this much smaller than the diagonal.
@@ -21,8 +22,9 @@ constexpr double fixing_ratio = 0x1p-12;
 struct RowSurvey {
   bool weak_diagonal = false;
   bool zero_diagonal = false;
-  int least_coupled = std::numeric_limits<std::int16_t>::max();
-  int most_coupled = no_entry;
+  // Of the rows with a diagonal entry, and of those without.
+  std::array<int, 2> least_coupled{no_least, no_least};
+  std::array<int, 2> most_coupled{no_entry, no_entry};
 };
 
 template <class T>
@@ -52,8 +54,9 @@ RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
     survey.zero_diagonal |= diagonal == 0;
     survey.weak_diagonal |= (1U << strong_diagonal) * diagonal < others;
     if (others <= fixing_ratio * diagonal) continue;
-    survey.least_coupled = std::min(survey.least_coupled, exponent);
-    survey.most_coupled = std::max(survey.most_coupled, exponent);
+    const int field = diagonal == 0 ? 1 : 0;
+    survey.least_coupled[field] = std::min(survey.least_coupled[field], exponent);
+    survey.most_coupled[field] = std::max(survey.most_coupled[field], exponent);
   }
   scales.stores_zeros = least_bits == 0;
   return survey;
@@ -128,14 +131,21 @@ void try_column_units(const Communicator& comm, const HaloPlan& plan, const Host
   for (LocalIndex i = 0; i < a.rows(); ++i) {
     exponents.local.pointers[i + 1] += exponents.local.pointers[i];
   }
-  const Exponents units = with_ghosts(comm, plan, column_units(comm, std::move(exponents)));
-
-  Exponents rows(a.rows(), no_entry);
-  for_each_exponent(a, [&](LocalIndex i, LocalIndex j, int e) { raise_to(rows[i], e - units[j]); });
-  Exponents columns = columns_under(comm, plan, a, rows);
-  // Along a flow, the units grow exponentially and hide more than they show.
   const std::int64_t before = visibility(comm, a, scales.rows, scales.columns);
-  if (visibility(comm, a, rows, columns) <= before + before / 8) return;
+  Exponents rows;
+  Exponents columns;
+  // Along a flow, the units grow exponentially and hide more than they show.
+  const auto shows_more = [&](const Exponents& own_units, std::int64_t one_part_in) {
+    const Exponents units = with_ghosts(comm, plan, own_units);
+    rows.assign(a.rows(), no_entry);
+    for_each_exponent(a,
+                      [&](LocalIndex i, LocalIndex j, int e) { raise_to(rows[i], e - units[j]); });
+    columns = columns_under(comm, plan, a, rows);
+    return visibility(comm, a, rows, columns) > before + before / one_part_in;
+  };
+  const auto units = column_units(comm, std::move(exponents),
+                                  [&](const Exponents& rough) { return shows_more(rough, 32); });
+  if (!units || !shows_more(*units, 8)) return;
   scales.largest_entries = std::exchange(scales.rows, std::move(rows));
   scales.has_largest_entries = true;
   scales.columns = std::move(columns);
@@ -150,7 +160,7 @@ void fill_empty_rows(const Communicator& comm, Exponents& rows) {
 }  // namespace
 
 ExponentRange range_of(const Communicator& comm, std::span<const std::int16_t> exponents) {
-  int least = std::numeric_limits<std::int16_t>::max();
+  int least = no_least;
   int most = no_entry;
   for (const int exponent : exponents) {
     least = exponent == no_entry ? least : std::min(least, exponent);
@@ -166,11 +176,14 @@ template <class T>
 Scales scales_of(const Communicator& comm, const HostMatrix<T>& matrix, ColumnScales wanted) {
   Scales scales;
   const RowSurvey mine = survey_rows(matrix.local, scales);
-  std::array<std::int64_t, 4> all{mine.zero_diagonal ? 1 : 0, mine.weak_diagonal ? 1 : 0,
-                                  mine.most_coupled, -mine.least_coupled};
+  std::array<std::int64_t, 6> all{mine.zero_diagonal ? 1 : 0, mine.weak_diagonal ? 1 : 0,
+                                  mine.most_coupled[0],       -mine.least_coupled[0],
+                                  mine.most_coupled[1],       -mine.least_coupled[1]};
   comm.combine(Combine::max, all);
-  const auto [zero_diagonal, weak_diagonal, most_coupled, less_least_coupled] = all;
-  scales.contrast = static_cast<int>(std::max<std::int64_t>(most_coupled + less_least_coupled, 0));
+  const auto [zero_diagonal, weak_diagonal, most, less_least, most_constraint,
+              less_least_constraint] = all;
+  scales.contrast = static_cast<int>(
+      std::max<std::int64_t>({most + less_least, most_constraint + less_least_constraint, 0}));
   scales.has_columns =
       zero_diagonal != 0 || (weak_diagonal != 0 && wanted != ColumnScales::for_zero_diagonals);
   if (!scales.has_columns) return scales;

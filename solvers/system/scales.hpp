@@ -21,7 +21,8 @@ struct Scales {
   std::vector<std::uint8_t> has_diagonal;
   bool stores_zeros = false;  // on this rank
   // The exponent of the ratio of the largest row to the smallest, without rows that only fix one
-  // unknown. A region that is this much stiffer than its surroundings has a slow mode.
+  // unknown. Rows with a zero diagonal have their own units, and are compared among themselves. A
+  // region that is this much stiffer than its surroundings has a slow mode.
   int contrast = 0;
 
   int column(LocalIndex j) const { return has_columns ? columns[j] : 0; }

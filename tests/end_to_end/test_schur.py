@@ -92,7 +92,7 @@ def test_neither_order_nor_units_matter(echelon):
     x = units * answer_for(STOKES)
     run = solved(echelon, FLOW.system(1e13 * FLOW.laplacian()), x)
     assert run.result / units == pytest.approx(x / units, abs=1e-4)
-    assert run.step["iterations"] <= 2 * usual
+    assert run.step["iterations"] <= 1.3 * usual
 
 
 def test_a_pressure_may_float_or_be_pinned_or_have_its_mean_fixed(echelon):

@@ -94,6 +94,9 @@ struct Control {
     } else if (10 * residual <= now.mark_residual) {
       now.mark_iteration = now.iteration;
       now.mark_residual = residual;
+    } else if (now.iteration == 1 && residual > now.mark_residual) {
+      // A smooth load leaves a far larger residual at first, however good the step.
+      now.mark_residual = residual;
     } else if (now.is_out_of_patience()) {
       now.pause_at = now.iteration;
     }

@@ -95,7 +95,7 @@ struct BestOrder {
   }
 };
 
-// Gives up, with nothing, when it sees that the factor takes more than `most_flops`.
+// Gives up, with nothing, when it sees early that the factor takes more than `most_flops`.
 std::optional<Analysis> analyse_in_full(const Communicator& comm, const DistributedPattern& pattern,
                                         int flops_per_multiplication, double most_flops) {
   const CompressedGraph whole = gather_graph(comm, pattern);
@@ -126,7 +126,6 @@ std::optional<Analysis> analyse_in_full(const Communicator& comm, const Distribu
     assign_ranks(analysis.fronts, comm.size());
   });
   share_analysis(comm, analysis);
-  if (flops_per_multiplication * analysis.cost.multiplications > most_flops) return std::nullopt;
   return analysis;
 }
 

@@ -73,7 +73,7 @@ class CompleteFactor final : public Preconditioner<T> {
     if (!plan) {
       plan = plan_direct(task.device.comm(), task.matrix, task.log, plan_, options.most_flops);
     }
-    if (!plan || plan->nonzeros() > options.most_nonzeros) {
+    if (!plan || plan->flops() > options.most_flops || plan->nonzeros() > options.most_nonzeros) {
       throw Error(ExitCode::numerical, "the direct factor is over auto's budget", true);
     }
     const bool is_fresh = hints.plan ? hints.plan_is_fresh : plan != plan_;

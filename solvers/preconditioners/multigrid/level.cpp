@@ -115,9 +115,11 @@ OperatorPointer<double> dense_solve(const Plan& plan, const Matrix& a) {
 OperatorPointer<double> factored_solve(const Plan& plan, const Matrix& a, std::int64_t visits) {
   const Offset finest = plan.levels.front().nonzeros;
   Log silent;
-  const auto analysed = plan_direct(plan.device.comm(), a, silent, nullptr,
-                                    most_factor_flops * static_cast<double>(finest));
-  if (!analysed || visits * analysed->nonzeros() > most_factor_nonzeros * finest) return nullptr;
+  const double most_flops = most_factor_flops * static_cast<double>(finest);
+  const auto analysed = plan_direct(plan.device.comm(), a, silent, nullptr, most_flops);
+  if (!analysed || analysed->flops() > most_flops ||
+      visits * analysed->nonzeros() > most_factor_nonzeros * finest)
+    return nullptr;
   return factor_directly(plan.device, a, analysed, {.columns = plan.columns, .plan_is_fresh = true},
                          silent)
       .op;
