@@ -22,15 +22,15 @@ class Node {
   };
 
   // Takes as many of `rows` as it can, counting only their entries in the range. Rows that descend
-  // (`step` is -1) fill the lanes from the last. The first row is always taken. None may read a
-  // ghost.
+  // (`step` is -1) fill the lanes from the last. The first row is always taken. If some read
+  // ghosts, the range must hold all columns.
   void find(const Pattern& a, std::span<const LocalIndex> rows, int step, Range range);
 
   int height() const { return height_; }
   int width() const { return static_cast<int>(columns_.size()); }
   Offset entries() const { return entries_; }
   bool masked() const { return entries_ < Offset{height_} * width(); }
-  std::span<const LocalIndex> columns() const { return columns_; }  // ascending
+  std::span<const LocalIndex> columns() const { return columns_; }  // in the rows' order
   std::span<const std::uint8_t> masks() const { return masks_; }    // the lanes that have each
 
   // Calls visit(column, place, position) for each entry: the index of its column, its row counted

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 #include <numeric>
 
 #include "solvers/cpu/node.hpp"
@@ -32,10 +33,25 @@ bool is_near_row(const Pattern& a, LocalIndex row) {
          columns.back() - columns.front() <= narrow_reach;
 }
 
+bool may_join_node(const LooseRow& row) {
+  return row.length > 1 && row.length <= longest_chained_row;
+}
+
 // Whether its rows would be slower in bundles.
-bool is_worth_keeping(const Node& node) {
-  return node.entries() >= 2 * node.width() &&
-         node.columns().back() - node.columns().front() <= narrow_reach;
+bool is_worth_keeping(const Node& node) { return node.entries() >= 2 * node.width(); }
+
+// Whether most of a slice's worth of rows span the columns of the row before, which saves a search
+// for diagonals that would lose to nodes.
+bool has_twin_rows(const Pattern& a, LocalIndex first) {
+  int twins = 0;
+  for (LocalIndex row = first + 1; row < first + slice_height; ++row) {
+    const auto one = a.columns_of(row - 1);
+    const auto other = a.columns_of(row);
+    const bool agree = one.size() > 1 && one.size() == other.size() &&
+                       one.front() == other.front() && one.back() == other.back();
+    twins += agree ? 1 : 0;
+  }
+  return twins >= slice_height / 2;
 }
 
 // Far rows and then near ones, by length, and within a length as they came. Most rows are short,
@@ -191,18 +207,20 @@ class Slicer {
         }
       }
     }
-    if constexpr (!is_complex<T>) take_nodes(interior_rows);
+    if constexpr (!is_complex<T>) take_nodes(interior_rows, sliced_.interior);
     add_bundles(interior_rows, sliced_.interior);
     open_window(sliced_.boundary, window);
     for (const LocalIndex first : boundary_slices) {
       found_.find(a_, first, column_end_);
       add_slice(first, sliced_.boundary);
     }
+    if constexpr (!is_complex<T>) take_nodes(boundary_rows, sliced_.boundary);
     add_bundles(boundary_rows, sliced_.boundary);
   }
 
   bool finds_slice(LocalIndex first) {
     const bool searches = misses_ < patient_searches || misses_ % patient_searches == 0;
+    if (searches && !is_complex<T> && !mirrors_ && has_twin_rows(a_, first)) return false;
     misses_ = searches && found_.find(a_, first, column_end_) ? 0 : misses_ + 1;
     return misses_ == 0;
   }
@@ -289,23 +307,25 @@ class Slicer {
   }
 
   // Leaves the other rows.
-  void take_nodes(std::vector<LooseRow>& rows) {
+  void take_nodes(std::vector<LooseRow>& rows, SlicedPattern& to) {
+    constexpr Node::Range all_columns{0, std::numeric_limits<LocalIndex>::max()};
     auto kept = rows.begin();
     auto next = rows.begin();
     for (int lone = 0; next != rows.end() && lone < most_lone_rows;) {
-      std::array<LocalIndex, slice_height> near;
+      std::array<LocalIndex, slice_height> candidates;
       std::size_t count = 0;
-      for (auto row = next; row != rows.end() && row->near && count < near.size(); ++row) {
-        near[count++] = row->row;
+      for (auto row = next; row != rows.end() && may_join_node(*row) && count < candidates.size();
+           ++row) {
+        candidates[count++] = row->row;
       }
-      if (count > 1) node_.find(a_, std::span(near).first(count), 1, {0, a_.own_columns});
+      if (count > 1) node_.find(a_, std::span(candidates).first(count), 1, all_columns);
       if (count > 1 && is_worth_keeping(node_)) {
-        add_node(near[0], sliced_.interior);
+        add_node(candidates[0], to);
         next += node_.height();
         lone = 0;
       } else {
         *kept++ = *next++;
-        ++lone;
+        lone += count > 1 ? 1 : 0;
       }
     }
     rows.erase(kept, next);
@@ -314,15 +334,21 @@ class Slicer {
   void add_node(LocalIndex first, SlicedPattern& to) {
     const int width = node_.width();
     const int height = node_.height();
+    const auto columns = node_.columns();
+    const bool near = &to == &sliced_.interior && columns.back() - columns.front() <= narrow_reach;
     SlicedPattern::Window& window = to.windows.back();
-    window.front = std::max(window.front, node_.columns().back() + 1);
     to.nodes.push_back({static_cast<std::uint16_t>(first - window.first_row),
                         static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(height),
-                        node_.masked()});
-    to.wide.push_back(node_.columns().front());
-    std::ranges::transform(node_.columns(), extend(to.narrow, width), [&](LocalIndex column) {
-      return static_cast<std::uint16_t>(column - to.wide.back());
-    });
+                        node_.masked(), near});
+    if (near) {
+      window.front = std::max(window.front, columns.back() + 1);
+      to.wide.push_back(columns.front());
+      std::ranges::transform(columns, extend(to.narrow, width), [&](LocalIndex column) {
+        return static_cast<std::uint16_t>(column - columns.front());
+      });
+    } else {
+      std::ranges::copy(columns, extend(to.wide, width));
+    }
     T* values = extend(sliced_.values, width * height);
     if (node_.masked()) {
       std::ranges::copy(node_.masks(), extend(to.masks, width));
@@ -337,15 +363,35 @@ class Slicer {
     if (rows.empty()) return;
     sort_loose_rows(rows);
     for (auto next = rows.begin(); next != rows.end();) {
+      if (next->length > longest_chained_row) {
+        next += add_long_bundle({next, rows.end()}, to);
+        continue;
+      }
       const auto end = std::find_if(next, rows.end(), [&](const LooseRow& row) {
         return row.near != next->near || row.length != next->length;
       });
       to.bundles.push_back({next->length, static_cast<std::uint16_t>(end - next), next->near});
-      for (int count = next->length > longest_chained_row ? 1 : interleaved_rows; count > 0;
-           count /= 2) {
+      for (int count = interleaved_rows; count > 0; count /= 2) {
         for (; end - next >= count; next += count) interleave({next, next + count}, to);
       }
     }
+  }
+
+  // Takes the first of `rows` and those after it with the same columns, and returns their number.
+  int add_long_bundle(std::span<const LooseRow> rows, SlicedPattern& to) {
+    const auto columns = a_.columns_of(rows.front().row);
+    int count = 1;
+    while (count < std::min<Offset>(std::ssize(rows), slice_height) &&
+           std::ranges::equal(a_.columns_of(rows[count].row), columns)) {
+      ++count;
+    }
+    to.bundles.push_back({rows.front().length, static_cast<std::uint16_t>(count), false});
+    std::ranges::copy(columns, extend(to.wide, columns.size()));
+    for (const LooseRow& row : rows.first(count)) {
+      to.narrow.push_back(static_cast<std::uint16_t>(row.row - to.windows.back().first_row));
+      std::ranges::copy(a_.values_of(row.row), extend(sliced_.values, columns.size()));
+    }
+    return count;
   }
 
   void interleave(std::span<const LooseRow> rows, SlicedPattern& to) {

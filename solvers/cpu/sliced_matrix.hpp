@@ -14,9 +14,10 @@ constexpr int interleaved_rows = 4;
 // into the cheapest form that holds it. With double values:
 //   - a slice, 8 to 8.5 bytes an entry, or little over 4 in a symmetric matrix: a diagonal that
 //     mirrors one stored earlier is read from there, while that is still in cache.
-//   - a node, 8.25 to 9 bytes where it has no padding.
+//   - a node, 8.25 to 9 bytes where it has no padding, or up to 10 with far columns.
 //   - a near bundle, 10 bytes: rows of one length, with 16-bit offsets from their first columns.
 //   - a far bundle, 12 bytes: the same with 32-bit columns, which may be ghosts.
+//   - a long bundle, 8.5 to 12 bytes: up to 8 rows that are summed in lanes, with the same columns.
 // Bundles have no padding and the others mask theirs, so none can change a bit.
 struct SlicedPattern {
   static constexpr LocalIndex window_rows = 512;
@@ -35,6 +36,7 @@ struct SlicedPattern {
     std::uint8_t width;
     std::uint8_t height;
     bool masked;
+    bool near;
   };
   // Of the rows that fill no group, two are interleaved too. Rows that are too long for one chain
   // of additions never are.
@@ -42,6 +44,8 @@ struct SlicedPattern {
     LocalIndex length;
     std::uint16_t rows;
     bool near;
+
+    bool is_long() const { return length > longest_chained_row; }
   };
   // Where a window starts in each stream. One more marks the end.
   struct Window {
@@ -56,11 +60,11 @@ struct SlicedPattern {
   HostArray<Bundle> bundles;
   // Unless it repeats them, a slice has column - row for each diagonal, and then two positions,
   // relative to its own values, for each mirrored one: those of lane 0 in the source slice of its
-  // first rows and in that of its last. A node or a near row has its first column, a far row all of
-  // them.
+  // first rows and in that of its last. A near node or row has its first column, and a far one all
+  // of them. A long bundle has its columns once.
   HostArray<LocalIndex> wide;
-  // A node has its columns' offsets from the first. A bundled row has its place in the window, and
-  // a near one then the offsets of its later columns.
+  // A near node has its columns' offsets from the first. A bundled row has its place in the window,
+  // and a near one then the offsets of its later columns.
   HostArray<std::uint16_t> narrow;
   HostArray<std::uint8_t> masks;  // the rows that have each masked diagonal or column
 

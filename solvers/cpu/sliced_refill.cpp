@@ -118,7 +118,7 @@ class WindowRefill {
       }
     }
     values_ += node.width * node.height;
-    narrow_ += node.width;
+    narrow_ += node.near ? node.width : 0;
     masks_ += node.masked ? node.width : 0;
   }
 

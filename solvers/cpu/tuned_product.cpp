@@ -22,6 +22,9 @@ namespace echelon::HWY_NAMESPACE {
 // How many bytes ahead x and y are asked for, by all columns of a group together.
 constexpr std::size_t vector_lead = 1024;
 
+// A shorter x stays in cache, where asking for its entries only costs instructions.
+constexpr std::size_t fewest_prefetched_bytes = std::size_t{2} << 20U;
+
 // Near rows up to this length get a loop of their own, fully unrolled.
 template <class T, int group>
 constexpr int longest_unrolled_row = is_complex<T> || group > 1 ? 0 : 6;
@@ -88,6 +91,102 @@ HWY_INLINE void multiply_node(Cursor<T>& at, SlicedPattern::NodeShape node, View
   at.narrow += node.width;
   at.masks += node.masked ? node.width : 0;
   ahead = {ahead.in_x + node.height, ahead.in_y + node.height};
+}
+
+// In single precision one node's chain of additions would set the pace, so two go side by side.
+// Both are near, and have no masks.
+template <class T>
+HWY_INLINE void multiply_node_pair(Cursor<T>& at, SlicedPattern::NodeShape one,
+                                   SlicedPattern::NodeShape other, const T* x, T* y,
+                                   Lookahead& ahead) {
+  using Lanes = SliceLanes<T>;
+  struct Chain {
+    const T* values;
+    const std::uint16_t* offsets;
+    const T* origin;
+    Offset height;
+    Lanes sums = Lanes::zeros();
+
+    HWY_INLINE void add(Offset d) {
+      sums.template add_times<false>(Lanes::load(values), origin[offsets[d]], nullptr);
+      values += height;
+    }
+  };
+  Chain first{at.values, at.narrow, x + at.wide[0], one.height};
+  Chain second{at.values + one.width * one.height, at.narrow + one.width, x + at.wide[1],
+               other.height};
+  prefetch_ahead(at.narrow, 192, 1024);
+  const Offset common = std::min(one.width, other.width);
+  for (Offset d = 0; d < common; ++d) {
+    prefetch_ahead(at.values + d * (first.height + second.height), 1);
+    first.add(d);
+    second.add(d);
+  }
+  for (Offset d = common; d < one.width; ++d) {
+    prefetch_ahead(at.values + d * first.height + common * second.height, 1);
+    first.add(d);
+  }
+  for (Offset d = common; d < other.width; ++d) {
+    prefetch_ahead(second.values, 1);
+    second.add(d);
+  }
+  first.sums.store_first(one.height, y + one.row);
+  second.sums.store_first(other.height, y + other.row);
+  __builtin_prefetch(x + ahead.in_x, 0, 2);
+  __builtin_prefetch(y + ahead.in_y, 1, 2);
+  at.values = second.values;
+  at.narrow += one.width + other.width;
+  at.wide += 2;
+  ahead = {ahead.in_x + one.height + other.height, ahead.in_y + one.height + other.height};
+}
+
+template <bool masked, class T, class X>
+HWY_INLINE void multiply_far_node(const Cursor<T>& at, SlicedPattern::NodeShape node, const X x,
+                                  T* y) {
+  SliceLanes<T> sums = SliceLanes<T>::zeros();
+  prefetch_ahead(at.wide, node.width * sizeof(LocalIndex), 1024);
+  const T* values = at.values;
+  for (Offset d = 0; d < node.width; ++d, values += node.height) {
+    prefetch_ahead(values, 1);
+    sums.template add_times<masked>(SliceLanes<T>::load(values), x[at.wide[d]],
+                                    masked ? at.masks + d : nullptr);
+  }
+  sums.store_first(node.height, y + node.row);
+}
+
+// x_of(c) is the operand of the group's column c.
+template <bool boundary, int group, class T, class Column>
+HWY_NOINLINE HWY_FLATTEN void multiply_nodes(Cursor<T>& cursor,
+                                             std::span<const SlicedPattern::NodeShape> nodes,
+                                             View<const T> x, Column x_of, View<T> y,
+                                             Lookahead& lookahead) {
+  Cursor<T> at = cursor;
+  Lookahead ahead = lookahead;
+  const auto pairs = [&](std::size_t n) {
+    return group == 1 && sizeof(T) == 4 && n < nodes.size() && nodes[n].near && !nodes[n].masked;
+  };
+  for (std::size_t n = 0; n < nodes.size(); ++n) {
+    const SlicedPattern::NodeShape node = nodes[n];
+    if (boundary || !node.near) {
+      ECHELON_KEEP_LOOP
+      for (int c = 0; c < group; ++c) {
+        if (node.masked) {
+          multiply_far_node<true>(at, node, x_of(c), y[c]);
+        } else {
+          multiply_far_node<false>(at, node, x_of(c), y[c]);
+        }
+      }
+      at.values += node.width * node.height;
+      at.wide += node.width;
+      at.masks += node.masked ? node.width : 0;
+    } else if (pairs(n) && pairs(n + 1)) {
+      multiply_node_pair(at, node, nodes[++n], x.data, y.data, ahead);
+    } else {
+      multiply_node<group>(at, node, x, y, ahead);
+    }
+  }
+  cursor = at;
+  lookahead = ahead;
 }
 
 // Takes `count` rows and `group` columns together, so that their chains of additions overlap.
@@ -157,41 +256,80 @@ HWY_NOINLINE HWY_FLATTEN void multiply_near_bundles(Cursor<T> at,
   }
 }
 
-template <int count, class T, class X>
+template <bool prefetches, int count, class T, class X>
 HWY_INLINE void multiply_far_rows(Cursor<T>& at, Offset length, const X x, T* y) {
-  const auto operand = [&](Offset k) {
-    // The next rows' columns follow, so the misses overlap across the ends of rows.
-    if constexpr (std::is_pointer_v<X>) {
-      __builtin_prefetch(x + at.wide[k + SlicedPattern::far_lead]);
-    }
-    return x[at.wide[k]];
-  };
-  if constexpr (count == 1) {
-    prefetch_ahead(at.values, length * sizeof(T));
-    prefetch_ahead(at.wide, 1);
-    y[*at.narrow] = row_product(at.values, static_cast<LocalIndex>(length), operand);
-  } else {
-    RowLanes<T, count> sums;
-    for (Offset k = 0; k < count * length; k += count) {
-      prefetch_ahead(at.values + k, 1);
-      prefetch_ahead(at.wide + k, 1);
-      sums.add(at.values + k, [&](int r) { return operand(k + r); });
-    }
-    for (int r = 0; r < count; ++r) y[at.narrow[r]] = sums[r];
+  RowLanes<T, count> sums;
+  for (Offset k = 0; k < count * length; k += count) {
+    prefetch_ahead(at.values + k, 1);
+    prefetch_ahead(at.wide + k, 1);
+    sums.add(at.values + k, [&](int r) {
+      // The next rows' columns follow, so the misses overlap across the ends of rows.
+      if constexpr (prefetches) __builtin_prefetch(x + at.wide[k + r + SlicedPattern::far_lead]);
+      return x[at.wide[k + r]];
+    });
   }
+  for (int r = 0; r < count; ++r) y[at.narrow[r]] = sums[r];
   at.values += count * length;
   at.wide += count * length;
   at.narrow += count;
 }
 
 // Takes a copy of the cursor, since each column walks the bundle anew.
-template <int count = interleaved_rows, class T, class X>
+template <bool prefetches, int count = interleaved_rows, class T, class X>
 HWY_INLINE void multiply_far_bundle(Cursor<T> at, SlicedPattern::Bundle bundle, const X x, T* y) {
-  for (; bundle.rows >= count && (count == 1 || bundle.length <= longest_chained_row);
-       bundle.rows -= count) {
-    multiply_far_rows<count>(at, bundle.length, x, y);
+  for (; bundle.rows >= count; bundle.rows -= count) {
+    multiply_far_rows<prefetches, count>(at, bundle.length, x, y);
   }
-  if constexpr (count > 1) multiply_far_bundle<count / 2>(at, bundle, x, y);
+  if constexpr (count > 1) multiply_far_bundle<prefetches, count / 2>(at, bundle, x, y);
+}
+
+// Adds `count` products to a long row's lanes, from lane 0 on. Both arrays may be overread.
+template <class T>
+HWY_INLINE void add_to_long_row(const T* values, const T* operands, int count,
+                                T (&lanes)[lane_count]) {
+  using Lanes = SliceLanes<T>;
+  constexpr int parts = lane_count / slice_height;
+  Lanes sums[parts];
+  for (int p = 0; p < parts; ++p) sums[p] = Lanes::load(lanes + p * slice_height);
+  int k = 0;
+  for (; k + lane_count <= count; k += lane_count) {
+    prefetch_ahead(values + k, lane_count * sizeof(T));
+    for (int p = 0; p < parts; ++p) {
+      const int first = k + p * slice_height;
+      sums[p].template add<false>(Lanes::load(values + first), operands + first, nullptr);
+    }
+  }
+  prefetch_ahead(values + k, lane_count * sizeof(T));
+#pragma GCC unroll 4
+  for (int p = 0; p < parts; ++p, k += slice_height) {
+    if (k < count) {
+      const auto mask = static_cast<std::uint8_t>((1U << std::min(count - k, slice_height)) - 1);
+      sums[p].template add<true>(Lanes::load(values + k), operands + k, &mask);
+    }
+    sums[p].store(lanes + p * slice_height);
+  }
+}
+
+// The operands are gathered once for all rows, a piece at a time.
+template <class T, class X>
+HWY_NOINLINE HWY_FLATTEN void multiply_long_bundle(Cursor<T> at, SlicedPattern::Bundle bundle,
+                                                   const X x, T* y) {
+  constexpr Offset piece = Offset{32} * lane_count;
+  HWY_ALIGN T lanes[slice_height][lane_count];
+  HWY_ALIGN T operands[piece + slice_height];
+  for (int r = 0; r < bundle.rows; ++r) {
+    for (int l = 0; l < lane_count; l += slice_height) SliceLanes<T>::zeros().store(lanes[r] + l);
+  }
+  for (Offset first = 0; first < bundle.length; first += piece) {
+    const auto count = static_cast<int>(std::min(piece, bundle.length - first));
+    prefetch_ahead(at.wide + first, count * sizeof(LocalIndex));
+    for (int k = 0; k < count; ++k) operands[k] = x[at.wide[first + k]];
+    SliceLanes<T>::zeros().store(operands + count);
+    for (Offset r = 0; r < bundle.rows; ++r) {
+      add_to_long_row(at.values + r * bundle.length + first, operands, count, lanes[r]);
+    }
+  }
+  for (int r = 0; r < bundle.rows; ++r) y[at.narrow[r]] = fold_lanes(lanes[r]);
 }
 
 // `operand` is the first column of the group, and `stride` leads to the next.
@@ -229,23 +367,34 @@ HWY_NOINLINE HWY_FLATTEN void multiply_window(const SlicedMatrix<T>& matrix, std
     at.values += (slice.width - slice.mirrored) * slice_height;
   }
   Lookahead ahead{window.front, SlicedPattern::window_rows};
-  if constexpr (!boundary && !is_complex<T>) {
-    for (const auto node : std::span(a.nodes).subspan(window.node, next.node - window.node)) {
-      multiply_node<group>(at, node, x, y, ahead);
+  const auto x_of = [&](int c) {
+    if constexpr (boundary) {
+      return MixedOperand<T>(operand);
+    } else {
+      return x[c];
     }
+  };
+  if constexpr (!is_complex<T>) {
+    const auto nodes = std::span(a.nodes).subspan(window.node, next.node - window.node);
+    if (!nodes.empty()) multiply_nodes<boundary, group>(at, nodes, x, x_of, y, ahead);
   }
-  // The far bundles come first.
+  // The far and long bundles come first.
+  const bool prefetches = matrix.own_columns * sizeof(T) * group >= fewest_prefetched_bytes;
   auto bundles = std::span(a.bundles).subspan(window.bundle, next.bundle - window.bundle);
   for (; !bundles.empty() && !bundles.front().near; bundles = bundles.subspan(1)) {
     const SlicedPattern::Bundle bundle = bundles.front();
-    if constexpr (boundary) {
-      multiply_far_bundle(at, bundle, MixedOperand<T>(operand), y.data);
-    } else {
-      ECHELON_KEEP_LOOP
-      for (int c = 0; c < group; ++c) multiply_far_bundle(at, bundle, x[c], y[c]);
+    ECHELON_KEEP_LOOP
+    for (int c = 0; c < group; ++c) {
+      if (bundle.is_long()) {
+        multiply_long_bundle(at, bundle, x_of(c), y[c]);
+      } else if (!boundary && prefetches) {
+        multiply_far_bundle<!boundary>(at, bundle, x_of(c), y[c]);
+      } else {
+        multiply_far_bundle<false>(at, bundle, x_of(c), y[c]);
+      }
     }
     at.values += Offset{bundle.rows} * bundle.length;
-    at.wide += Offset{bundle.rows} * bundle.length;
+    at.wide += Offset{bundle.is_long() ? 1 : bundle.rows} * bundle.length;
     at.narrow += bundle.rows;
   }
   if (!boundary && !bundles.empty()) multiply_near_bundles<group>(at, bundles, x, y, ahead);

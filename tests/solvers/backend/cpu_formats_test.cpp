@@ -190,6 +190,37 @@ TEST(CpuFormats, GiveThoseBitsOnBundlesOfEveryShape) {
   expect_reference_bits_on_bundles<float>();
 }
 
+// Runs of 1 to 10 rows with the same columns, which are near or far, and few, many, or more than
+// are gathered at once. In some runs, each row lacks a column.
+template <class T>
+void expect_reference_bits_on_shared_columns() {
+  constexpr GlobalIndex columns = 90'000;
+  for (const Spread spread : two_spreads) {
+    const Layout layout = Layout::even(world(), GlobalIndex{700} * world().size());
+    MatrixBuilder<T> builder(layout, make_layout(world(), columns, spread), 0);
+    layout.for_each([&](LocalIndex /*local*/, GlobalIndex row) {
+      const GlobalIndex ten = row / 10;
+      const GlobalIndex run = 2 * ten + (row % 10 > ten % 10 ? 1 : 0);
+      const GlobalIndex length = 8 + random_bits(3, run) % (run % 7 == 0 ? 2500 : 200);
+      const GlobalIndex gap = (ten % 3 == 0 ? 9000 : columns) / length;
+      std::vector<GlobalIndex> places;
+      std::vector<T> values;
+      for (GlobalIndex k = 0; k < length; ++k) {
+        if (run % 5 == 0 && k == row % length) continue;
+        values.push_back(static_cast<T>(random_fraction(k, row)));
+        places.push_back(k * gap + random_bits(k, run) % gap);
+      }
+      builder.add_row(places, values);
+    });
+    expect_reference_bits(builder.finish(), std::nullopt);
+  }
+}
+
+TEST(CpuFormats, GiveThoseBitsOnFarAndLongRowsThatShareColumns) {
+  expect_reference_bits_on_shared_columns<double>();
+  expect_reference_bits_on_shared_columns<float>();
+}
+
 // Zero times infinity is NaN, so padding that took part would show.
 TEST(CpuFormats, KeepAnInfiniteOperandFromRowsThatDoNotReadIt) {
   const auto a = ragged_nodes<double>(two_spreads[0]);
