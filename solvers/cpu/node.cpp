@@ -36,17 +36,30 @@ bool Node::add_row(std::span<const LocalIndex> row) {
   // Neighbours on a grid would need a third of padding, and are better apart.
   const std::size_t widest = (entries_ + row.size()) * 5 / 4 / (height_ + 1);
   if (std::max(row.size(), columns_.size()) > widest) return false;
-  merged_columns_.clear();
-  merged_masks_.clear();
-  for (std::size_t d = 0, k = 0; d < columns_.size() || k < row.size();) {
-    if (merged_columns_.size() == widest) return false;
-    const bool in_node = k == row.size() || (d < columns_.size() && columns_[d] <= row[k]);
-    const bool in_row = d == columns_.size() || (k < row.size() && row[k] <= columns_[d]);
-    merged_columns_.push_back(in_node ? columns_[d] : row[k]);
-    merged_masks_.push_back((in_node ? masks_[d] : 0) | (in_row ? bit : 0));
-    d += in_node ? 1 : 0;
-    k += in_row ? 1 : 0;
+  merged_columns_.resize(widest);
+  merged_masks_.resize(widest);
+  // Locals, since a store of a byte could change any member.
+  const std::span<const LocalIndex> columns = columns_;
+  const std::uint8_t* const masks = masks_.data();
+  LocalIndex* const to_columns = merged_columns_.data();
+  std::uint8_t* const to_masks = merged_masks_.data();
+  std::size_t width = 0;
+  for (std::size_t d = 0, k = 0; d < columns.size() || k < row.size(); ++width) {
+    if (d < columns.size() && k < row.size() && columns[d] == row[k]) {
+      to_columns[width] = row[k++];
+      to_masks[width] = masks[d++] | bit;
+      continue;
+    }
+    const bool in_node = k == row.size() || (d < columns.size() && columns[d] < row[k]);
+    const LocalIndex column = in_node ? columns[d] : row[k];
+    const std::uint8_t mask = in_node ? masks[d++] : bit;
+    k += in_node ? 0 : 1;
+    if (width + 1 + std::max(columns.size() - d, row.size() - k) > widest) return false;
+    to_columns[width] = column;
+    to_masks[width] = mask;
   }
+  merged_columns_.resize(width);
+  merged_masks_.resize(width);
   columns_.swap(merged_columns_);
   masks_.swap(merged_masks_);
   entries_ += std::ssize(row);

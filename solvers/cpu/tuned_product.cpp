@@ -93,9 +93,16 @@ HWY_INLINE void multiply_node(Cursor<T>& at, SlicedPattern::NodeShape node, View
   ahead = {ahead.in_x + node.height, ahead.in_y + node.height};
 }
 
+// For a node without masks beside one that has them.
+constexpr auto full_masks = [] {
+  std::array<std::uint8_t, 256> masks{};
+  masks.fill(Diagonals::all_rows);
+  return masks;
+}();
+
 // In single precision one node's chain of additions would set the pace, so two go side by side.
-// Both are near, and have no masks.
-template <class T>
+// Both are near, and `masked` if either is.
+template <bool masked, class T>
 HWY_INLINE void multiply_node_pair(Cursor<T>& at, SlicedPattern::NodeShape one,
                                    SlicedPattern::NodeShape other, const T* x, T* y,
                                    Lookahead& ahead) {
@@ -103,18 +110,24 @@ HWY_INLINE void multiply_node_pair(Cursor<T>& at, SlicedPattern::NodeShape one,
   struct Chain {
     const T* values;
     const std::uint16_t* offsets;
+    const std::uint8_t* masks;
     const T* origin;
     Offset height;
     Lanes sums = Lanes::zeros();
 
     HWY_INLINE void add(Offset d) {
-      sums.template add_times<false>(Lanes::load(values), origin[offsets[d]], nullptr);
+      sums.template add_times<masked>(Lanes::load(values), origin[offsets[d]], masks + d);
       values += height;
     }
   };
-  Chain first{at.values, at.narrow, x + at.wide[0], one.height};
-  Chain second{at.values + one.width * one.height, at.narrow + one.width, x + at.wide[1],
-               other.height};
+  const auto take_masks = [&at](SlicedPattern::NodeShape node) {
+    return masked && node.masked ? std::exchange(at.masks, at.masks + node.width)
+                                 : full_masks.data();
+  };
+  Chain first{at.values, at.narrow, take_masks(one), x + at.wide[0], one.height};
+  Chain second{at.values + one.width * one.height, at.narrow + one.width, take_masks(other),
+               x + at.wide[1], other.height};
+  if constexpr (masked) prefetch_ahead(at.masks, 128, 512);
   prefetch_ahead(at.narrow, 192, 1024);
   const Offset common = std::min(one.width, other.width);
   for (Offset d = 0; d < common; ++d) {
@@ -162,9 +175,6 @@ HWY_NOINLINE HWY_FLATTEN void multiply_nodes(Cursor<T>& cursor,
                                              Lookahead& lookahead) {
   Cursor<T> at = cursor;
   Lookahead ahead = lookahead;
-  const auto pairs = [&](std::size_t n) {
-    return group == 1 && sizeof(T) == 4 && n < nodes.size() && nodes[n].near && !nodes[n].masked;
-  };
   for (std::size_t n = 0; n < nodes.size(); ++n) {
     const SlicedPattern::NodeShape node = nodes[n];
     if (boundary || !node.near) {
@@ -179,8 +189,13 @@ HWY_NOINLINE HWY_FLATTEN void multiply_nodes(Cursor<T>& cursor,
       at.values += node.width * node.height;
       at.wide += node.width;
       at.masks += node.masked ? node.width : 0;
-    } else if (pairs(n) && pairs(n + 1)) {
-      multiply_node_pair(at, node, nodes[++n], x.data, y.data, ahead);
+    } else if (group == 1 && sizeof(T) == 4 && n + 1 < nodes.size() && nodes[n + 1].near) {
+      const SlicedPattern::NodeShape other = nodes[++n];
+      if (node.masked || other.masked) {
+        multiply_node_pair<true>(at, node, other, x.data, y.data, ahead);
+      } else {
+        multiply_node_pair<false>(at, node, other, x.data, y.data, ahead);
+      }
     } else {
       multiply_node<group>(at, node, x, y, ahead);
     }

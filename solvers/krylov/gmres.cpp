@@ -40,8 +40,14 @@ class Gmres final : public Method {
     w.device.template kernels<T>().run(
         GmresSelect{w.control, scalars.data(), w.columns, in_use.data()},
         {.tasks = basis.columns()});
-    orthogonalise(first_pass);
-    orthogonalise(second_pass);
+    project({}, first_pass);  // h = V^H W^2 u
+    first_pass.combine();
+    for_stretches_backwards([&](Stretch rows) {
+      subtract(basis, first_pass.values(), u, rows);  // u -= V h
+      project(rows, second_pass);                     // and both again
+    });
+    second_pass.combine();
+    subtract(basis, second_pass.values(), u);
     square_into_uu(u);
     // h_j = (both passes, |u|), and Givens rotations turn H into R and update g
     w.run(
@@ -65,18 +71,41 @@ class Gmres final : public Method {
     state.add("gmres_least_squares", numbers);
   }
 
-  // Four passes over a basis that is half full on average.
+  // Three or four passes over a basis that is half full on average.
   std::int64_t bytes_per_iteration() const override {
-    return w.traffic(1, 1, 2 * problem.restart + (keeps_directions ? 16 : 14));
+    const int passes = runs_on_host() ? 3 : 4;
+    return w.traffic(1, 1, passes * problem.restart / 2 + (keeps_directions ? 16 : 14));
   }
 
  private:
-  void orthogonalise(Sums& projections) {
-    w.run(Weigh<T>{w.weighing, u, w.scratch});
-    // h = V^H W^2 u
-    w.run_gated(GmresProject<T>{basis, w.scratch, w.columns, projections.shares()}, in_use);
-    projections.combine();
-    subtract(basis, projections.values(), u);  // u -= V h
+  bool runs_on_host() const { return w.device.info().reads_host_memory; }
+
+  // A CPU takes so few rows at a time that their part of the basis stays in cache, and starts where
+  // the last pass ended.
+  template <class Work>
+  void for_stretches_backwards(Work work) {
+    if (!runs_on_host()) return work({});
+    constexpr LocalIndex count = 4 * largest_sum_block;
+    const LocalIndex rows = w.b.layout().local_size();
+    for (LocalIndex first = rows / count * count; first >= 0; first -= count) work({first, count});
+  }
+
+  void run_on(Stretch rows, const AnyRoutine<T>& routine, const Buffer<std::int32_t>& gate) {
+    const Layout& layout = w.b.layout();
+    const auto tasks = static_cast<int>(gate.size());
+    w.device.template kernels<T>().run(
+        routine, {std::min(layout.local_size() - rows.first, rows.count), layout.sum_block(), tasks,
+                  gate.data(), tasks});
+  }
+
+  void project(Stretch rows, Sums& projections) {
+    const Weighing weighing{w.weighing.weights + rows.first, w.weighing.progress};
+    const View<T> weighed = w.scratch.view().below(rows.first);
+    run_on(rows, Weigh<T>{weighing, u.view().below(rows.first), weighed}, w.stepping);
+    run_on(
+        rows,
+        GmresProject<T>{basis.view().below(rows.first), weighed, w.columns, projections.shares()},
+        in_use);
   }
 
   void square_into_uu(View<const T> v) {
@@ -84,8 +113,12 @@ class Gmres final : public Method {
     uu.combine();
   }
 
-  void subtract(View<const T> vectors, const double* coefficients, View<T> from) {
-    w.run(GmresSubtract<T>{vectors, coefficients, scalars.data(), w.columns, from});
+  void subtract(View<const T> vectors, const double* coefficients, View<T> from,
+                Stretch rows = {}) {
+    run_on(rows,
+           GmresSubtract<T>{vectors.below(rows.first), coefficients, scalars.data(), w.columns,
+                            from.below(rows.first)},
+           w.stepping);
   }
 
   Workspace<T>& w;
