@@ -146,7 +146,12 @@ class Slicer {
     open_window(sliced_.interior, a_.rows());
     open_window(sliced_.boundary, a_.rows());
     add_margin();
-    std::fill_n(extend(sliced_.interior.wide, SlicedPattern::far_lead), SlicedPattern::far_lead, 0);
+    if (columns_ == 1 && size_in_bytes(sliced_.boundary.wide) > column_end_ * Offset{sizeof(T)}) {
+      sliced_.joined_columns = column_end_;
+    }
+    for (SlicedPattern* part : {&sliced_.interior, &sliced_.boundary}) {
+      std::fill_n(extend(part->wide, SlicedPattern::far_lead), SlicedPattern::far_lead, 0);
+    }
     const Offset vector_bytes = Offset{4} * columns_ * sizeof(T);
     sliced_.visits =
         order_in_strips(sliced_.interior, sliced_.bytes() / (a_.rows() + 1) + vector_bytes);

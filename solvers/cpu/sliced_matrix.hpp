@@ -91,6 +91,9 @@ struct SlicedMatrix {
   std::size_t early_visits = 0;
   LocalIndex rows = 0;
   LocalIndex own_columns = 0;
+  // Where many rows read ghosts, it is faster to copy x and the ghosts into one array of this
+  // length than to choose between the two for each entry. Otherwise 0.
+  LocalIndex joined_columns = 0;
   bool awaits_symmetry = false;  // it would have mirrors if its values were symmetric
 
   std::int64_t bytes() const { return interior.bytes() + boundary.bytes() + size_in_bytes(values); }

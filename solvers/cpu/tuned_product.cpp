@@ -347,11 +347,12 @@ HWY_NOINLINE HWY_FLATTEN void multiply_long_bundle(Cursor<T> at, SlicedPattern::
   for (int r = 0; r < bundle.rows; ++r) y[at.narrow[r]] = fold_lanes(lanes[r]);
 }
 
-// `operand` is the first column of the group, and `stride` leads to the next.
+// `operand` is the first column of the group, and `stride` leads to the next. Unless `boundary`,
+// any ghosts follow the own entries in one array.
 template <bool boundary, int group, class T>
-HWY_NOINLINE HWY_FLATTEN void multiply_window(const SlicedMatrix<T>& matrix, std::size_t w,
-                                              const Operand<T> operand, Offset stride, View<T> y) {
-  const SlicedPattern& a = boundary ? matrix.boundary : matrix.interior;
+HWY_NOINLINE HWY_FLATTEN void multiply_window(const SlicedMatrix<T>& matrix, const SlicedPattern& a,
+                                              std::size_t w, const Operand<T> operand,
+                                              Offset stride, View<T> y) {
   const SlicedPattern::Window window = a.windows[w];
   const SlicedPattern::Window& next = a.windows[w + 1];
   Cursor<T> at{matrix.values.data() + window.value, a.wide.data() + window.wide,
@@ -426,10 +427,14 @@ void multiply_rows(const SlicedMatrix<T>& a, bool have_ghosts, View<const T> x, 
     const bool does_interior = have_ghosts == (v >= a.early_visits);
     const bool does_boundary = have_ghosts && reads_ghosts;
     for_column_groups<T>(does_interior ? columns : 0, [&](auto group, int c) {
-      multiply_window<false, group()>(a, w, operand(c), x.stride, y.from(c));
+      multiply_window<false, group()>(a, a.interior, w, operand(c), x.stride, y.from(c));
     });
     for (int c = 0; does_boundary && c < columns; ++c) {
-      multiply_window<true, 1>(a, w, operand(c), x.stride, y.from(c));
+      if (a.joined_columns > 0) {
+        multiply_window<false, 1>(a, a.boundary, w, operand(c), x.stride, y.from(c));
+      } else {
+        multiply_window<true, 1>(a, a.boundary, w, operand(c), x.stride, y.from(c));
+      }
     }
     if (sequel != nullptr && (reads_ghosts ? does_boundary : does_interior)) {
       const LocalIndex first = a.interior.windows[w].first_row;
@@ -452,12 +457,18 @@ class SlicedProduct final : public LocalProduct<T> {
   SlicedProduct(SimdTarget target, const Csr<T>& matrix, int columns)
       : multiply_(ECHELON_SIMD_FUNCTION(Multiply, target, multiply_rows<T>)),
         a_(slice_matrix(matrix, columns)),
+        joined_(a_.joined_columns),
         columns_(columns) {}
 
   void interior(View<const T> x, View<T> y) override {
     multiply_(a_, false, x, nullptr, y, columns_, sequel_);
   }
   void boundary(View<const T> x, const T* ghosts, View<T> y) override {
+    if (!joined_.empty()) {
+      T* const own_end = std::copy_n(x.data, a_.own_columns, joined_.data());
+      std::copy_n(ghosts, a_.joined_columns - a_.own_columns, own_end);
+      x.data = joined_.data();
+    }
     multiply_(a_, true, x, ghosts, y, columns_, sequel_);
   }
   bool refill(const Csr<T>& matrix) override { return refill_slices(a_, matrix); }
@@ -465,7 +476,7 @@ class SlicedProduct final : public LocalProduct<T> {
     sequel_ = sequel;
     return true;
   }
-  std::int64_t matrix_bytes() const override { return a_.bytes(); }
+  std::int64_t matrix_bytes() const override { return a_.bytes() + 2 * size_in_bytes(joined_); }
 
  private:
   using Multiply = void (*)(const SlicedMatrix<T>&, bool, View<const T>, const T*, View<T>, int,
@@ -473,6 +484,7 @@ class SlicedProduct final : public LocalProduct<T> {
 
   Multiply multiply_;
   SlicedMatrix<T> a_;
+  HostArray<T> joined_;
   int columns_;
   const Sequel* sequel_ = nullptr;
 };
