@@ -194,8 +194,6 @@ class Solver<T>::Parts final : public Ladder {
   // What a method's vectors depend on: its kind, its restart, and whether it has a preconditioner.
   using MethodShape = std::tuple<MethodKind, std::optional<int>, bool>;
 
-  const SolverOptions& next_options() const { return strategy_.rungs[rung_ + 1]; }
-
   bool has_own_settings() const {
     const SolverOptions& asked = strategy_.asked;
     return asked.method != MethodKind::direct &&
@@ -239,13 +237,19 @@ class Solver<T>::Parts final : public Ladder {
 
   // For a column that has stalled so long, or 0 if the rung has failed in another way.
   std::size_t rung_after(std::int64_t stall) {
+    std::size_t next = rung_ + 1;
+    // Another method does not cure a slow preconditioner of auto's choice.
+    if (stall > 0 && strategy_.asked.preconditioner.kind == PreconditionerKind::automatic &&
+        options().preconditioner.kind != PreconditionerKind::direct &&
+        strategy_.rungs[next].preconditioner == options().preconditioner &&
+        next + 1 < strategy_.rungs.size()) {
+      ++next;
+    }
     const std::optional<std::size_t> factor = factor_rung();
-    if (!factor || factor == rung_ + 1) return rung_ + 1;
+    if (!factor || factor == next) return next;
     const bool was_outbid = stall > 0 && stall < patience_for(strategy_.traits, options());
-    return was_outbid ||
-                   factor_costs_less(price_of_solve(strategy_.traits, next_options(), columns_))
-               ? *factor
-               : rung_ + 1;
+    const double price = price_of_solve(strategy_.traits, strategy_.rungs[next], columns_);
+    return was_outbid || factor_costs_less(price) ? *factor : next;
   }
 
   // The rows may have moved since the choice was made.

@@ -38,32 +38,45 @@ bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix, bool
   return comm.sum(sum) == 0;
 }
 
-// Entry (i, j) may differ from its image by the smaller of the two rows' allowances.
 template <class T>
-std::vector<double> allowances(const Csr<T>& local, double tolerance) {
+std::vector<double> largest_in_rows(const Csr<T>& local) {
   std::vector<double> largest(local.rows(), 0.0);
   for (LocalIndex row = 0; row < local.rows(); ++row) {
     for (const T value : local.values_of(row)) {
       largest[row] = std::max<double>(largest[row], magnitude(value));
     }
-    largest[row] *= tolerance;
   }
   return largest;
 }
 
 template <class T>
 constexpr double assembly_rounding = 64 * std::numeric_limits<Real<T>>::epsilon();
-// What is left of a matrix that went through single precision, or a file of six digits.
-constexpr double storage_rounding = 1e-5;
+
+// How far an entry may be from its mirror image: a part of the smaller of their rows' largest
+// entries, and a part of its own size.
+struct Tolerance {
+  double of_row;
+  double of_entry = 0;
+
+  template <class T>
+  bool admits(T entry, T image, double largest) const {
+    return magnitude(entry - image) <= of_row * largest + of_entry * sum_of_parts(entry + image);
+  }
+};
+
+// What is left of a matrix that was assembled in single precision, or stored with six digits.
+template <class T>
+constexpr Tolerance storage_rounding{std::max(0x1p-22, assembly_rounding<T>), 1e-5};
 
 // For the entries whose mirror images are on this rank too. Rows are taken in order, so the next
 // image to be met in each later row is its first that has not been.
 template <class T>
-bool own_block_mirrors(const Csr<T>& a, std::span<const double> allowed, bool conjugated) {
+bool own_block_mirrors(const Csr<T>& a, std::span<const double> largest, bool conjugated,
+                       Tolerance tolerance) {
   std::vector<Offset> unmet(a.pointers.begin(), a.pointers.end() - 1);
   const auto matches = [&](LocalIndex i, LocalIndex j, T entry, T image) {
-    return magnitude(entry - (conjugated ? conjugate(image) : image)) <=
-           std::min(allowed[i], allowed[j]);
+    return tolerance.admits(entry, conjugated ? conjugate(image) : image,
+                            std::min(largest[i], largest[j]));
   };
   // Passes a row's entries before this column, which have no image.
   const auto advance = [&](LocalIndex row, LocalIndex column) {
@@ -105,9 +118,9 @@ HostMatrix<T> ghost_entries_of(const HostMatrix<T>& matrix) {
 
 template <class T>
 bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
-                     double tolerance) {
-  const std::vector<double> allowed = allowances(matrix.local, tolerance);
-  if (!comm.all(own_block_mirrors(matrix.local, allowed, conjugated))) return false;
+                     Tolerance tolerance) {
+  const std::vector<double> largest = largest_in_rows(matrix.local);
+  if (!comm.all(own_block_mirrors(matrix.local, largest, conjugated, tolerance))) return false;
   if (comm.all(matrix.ghosts.empty())) return true;
   const HostMatrix<T> a = ghost_entries_of(matrix);
   const HostMatrix<T> mirror = transposed(comm, a, conjugated);
@@ -124,7 +137,7 @@ bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool
       if (j == a.columns()) return false;
       const T mine = column(a, k) == j ? a.local.values[k++] : T{};
       const T mirrored = column(mirror, m) == j ? mirror.local.values[m++] : T{};
-      if (!(magnitude(mine - mirrored) <= allowed[row])) return true;
+      if (!tolerance.admits(mine, mirrored, largest[row])) return true;
     }
   };
   return !first_row_where(comm, a.row_layout, row_differs);
@@ -154,18 +167,18 @@ std::optional<GlobalIndex> lowest_row(const Communicator& comm, std::optional<Gl
 template <class T>
 bool is_hermitian(const Communicator& comm, const HostMatrix<T>& matrix) {
   return matrix.square() && (mirrors_exactly(comm, matrix, true) ||
-                             mirrors_closely(comm, matrix, true, assembly_rounding<T>));
+                             mirrors_closely(comm, matrix, true, {assembly_rounding<T>}));
 }
 
 template <class T>
 bool is_nearly_hermitian(const Communicator& comm, const HostMatrix<T>& matrix) {
-  return matrix.square() && mirrors_closely(comm, matrix, true, storage_rounding);
+  return matrix.square() && mirrors_closely(comm, matrix, true, storage_rounding<T>);
 }
 
 template <class T>
 bool is_symmetric(const Communicator& comm, const HostMatrix<T>& matrix) {
   return matrix.square() && (mirrors_exactly(comm, matrix, false) ||
-                             mirrors_closely(comm, matrix, false, assembly_rounding<T>));
+                             mirrors_closely(comm, matrix, false, {assembly_rounding<T>}));
 }
 
 // From a sample of the pairs {i, j}, which their numbers alone pick.

@@ -22,6 +22,7 @@ constexpr double factor_entry = 22;
 constexpr double solves_with_entry = 5;
 // The factor of a mesh has about this many entries for each square root of flops times rows.
 constexpr double entries_of_mesh = 0.55;
+constexpr double flops_of_plane_mesh = 15;  // for each row to the power 1.5, at the least
 // Each further right-hand side shares the reading of the matrix.
 constexpr double further_column = 0.6;
 // A few milliseconds, which a small matrix may always take.
@@ -48,7 +49,8 @@ Tariff tariff_of(const Traits& traits, const PreconditionerOptions& m) {
     // Strong convection, or a body that is nearly incompressible, takes several times the usual
     // steps, and neither shows in a sample of rows.
     if (traits.family == Family::structure) return {traits.has_modes ? 120.0 : 220.0, 5, 45};
-    return traits.hermitian ? Tariff{90, 6, 15} : Tariff{300, 7, 55};
+    if (traits.convects) return {300, 7, 55};
+    return traits.hermitian ? Tariff{90, 6, 15} : Tariff{150, 6, 18};
   }
   if (m.kind == PreconditionerKind::schur) {
     return saddle_point_tariff(traits.saddle.value_or(SaddlePoint()).first_block);
@@ -91,7 +93,12 @@ FlopLimits flops_within(double price, const Traits& traits, int columns) {
   };
   const double analysis =
       analysis_of_row * rows + analysis_of_nonzero * static_cast<double>(traits.nonzeros);
-  return {flops_for(price - analysis), flops_for(price)};
+  const double before = flops_for(price - analysis);
+  // Multigrid's matrices are meshes, of which plane ones are the cheapest to factor.
+  const bool is_mesh = traits.family == Family::diffusion || traits.family == Family::structure;
+  const bool is_hopeless =
+      is_mesh && !traits.is_small() && before < flops_of_plane_mesh * rows * std::sqrt(rows);
+  return {is_hopeless ? 0 : before, flops_for(price)};
 }
 
 std::int64_t review_period(const SolverOptions& rung) {

@@ -196,8 +196,7 @@ Rungs rungs_with_preconditioners(const Traits& system, const Traits& source,
   if (const auto specialist = specialist_rung(source, options, first, columns)) {
     rungs.insert(rungs.begin(), *specialist);
     // It does not break down, and the set-up serves both.
-    if (choose_method && specialist->method == MethodKind::bicgstab &&
-        !options.preconditioner_only) {
+    if (choose_method && !options.preconditioner_only) {
       rungs.insert(rungs.begin() + 1, *specialist)->method = MethodKind::fgmres;
     }
   }

@@ -6,6 +6,7 @@
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 #include "solvers/structure/nodes.hpp"
+#include "solvers/structure/skew.hpp"
 #include "solvers/system/scales.hpp"
 
 namespace echelon {
@@ -19,6 +20,8 @@ constexpr double dominant_norm = 1.9;
 constexpr double stiffness_norm = 6;
 // With convection, larger norms show oscillations that no Jacobi step smooths.
 constexpr double convective_norm = 3;
+// Up to this skew part, multigrid does as well as on the symmetric part alone.
+constexpr double mild_skew = 0.15;
 // A larger shift leaves nothing for a coarse level to do.
 constexpr double most_elliptic_shift = 1.0 / 16;
 constexpr int least_shift_exponent = -40;
@@ -41,8 +44,9 @@ struct RowCensus {
     return shift < 0 ? middle - size : middle + size;
   }
   std::int64_t coupled() const { return std::reduce(by_shift.begin(), by_shift.end()); }
-  double median_shift() const {
-    std::int64_t above = coupled() / 2;
+  // That which one row in so many falls short of.
+  double shift_at(int one_in) const {
+    std::int64_t above = coupled() / one_in;
     int bin = 0;
     while (bin < 2 * middle && (above -= by_shift[bin]) >= 0) ++bin;
     if (bin == middle) return 0;
@@ -82,7 +86,7 @@ RowCensus census_of(const Communicator& comm, const Csr<T>& a) {
   return std::bit_cast<RowCensus>(counts);
 }
 
-// Whether most rows sum to about as little as the median does.
+// Whether most rows sum to little.
 bool rows_balance(const RowCensus& census) {
   const auto* const bins = census.by_shift.data();
   return 2 * std::reduce(bins + RowCensus::bin_of(-most_elliptic_shift) + 1,
@@ -94,12 +98,12 @@ Family family_of(const Traits& traits, const RowCensus& census) {
   if (traits.saddle && traits.saddle->suits_schur) return Family::saddle_point;
   if (census.not_dominant == 0 || traits.nonzeros <= 3 * traits.rows) return Family::easy;
   if (traits.complex || !traits.has_one_sign() || traits.weak_diagonal) return Family::other;
-  if (traits.hermitian && (traits.has_modes || traits.node_unknowns > 1)) return Family::structure;
-  const std::int64_t smooth = traits.hermitian ? census.stiff : census.convective;
+  if (!traits.convects && (traits.has_modes || traits.node_unknowns > 1)) return Family::structure;
+  const std::int64_t smooth = traits.convects ? census.convective : census.stiff;
   if (!rows_balance(census) || 10 * smooth < 9 * census.coupled()) return Family::other;
   // The lowest eigenvalue of a solid mesh is about 5 n^(-2/3) of the diagonal, and less in a plate.
   const auto rows = static_cast<double>(traits.rows);
-  const double depth = -traits.shift / 5;
+  const double depth = -census.shift_at(2) / 5;
   return depth * depth * depth * rows * rows > 1 ? Family::waves : Family::diffusion;
 }
 
@@ -127,13 +131,17 @@ Traits traits_of(const Communicator& comm, const HostMatrix<T>& matrix,
                 .hermitian = hermitian ? *hermitian : is_nearly_hermitian(comm, matrix),
                 .positive_diagonal = census.not_positive == 0,
                 .negative_diagonal = census.not_negative == 0,
-                .shift = census.median_shift(),
+                .shift = std::max(census.shift_at(5), 0.0),
                 .has_modes = options.multigrid.near_nullspace != nullptr};
   traits.weak_diagonal = !traits.looks_definite() && census.weak > 0;
   if (options.kind != PreconditionerKind::automatic) return traits;
   traits.symmetric_pattern = traits.hermitian || has_nearly_symmetric_pattern(comm, matrix);
   if (!traits.has_one_sign()) traits.saddle = find_saddle_point(comm, matrix);
-  if (traits.looks_definite() && !traits.complex) {
+  if constexpr (!is_complex<T>) {
+    traits.convects =
+        !traits.hermitian && (!traits.symmetric_pattern || skew_share(comm, matrix) > mild_skew);
+  }
+  if (traits.has_one_sign() && !traits.convects && !traits.complex) {
     const Nodes nodes = find_nodes(comm, matrix);
     traits.node_unknowns = nodes.annihilates_constants ? nodes.unknowns : 1;
   }

@@ -25,13 +25,14 @@ struct Traits {
   Offset nonzeros = 0;
   bool complex = false;
   bool hermitian = false;  // to about five digits
+  bool convects = false;   // it is real, and far from symmetric
   bool positive_diagonal = false;
   bool negative_diagonal = false;
   bool weak_diagonal = false;
   bool symmetric_pattern = false;  // nearly
   Family family = Family::other;
-  // The median of the rows' sums over their diagonal entries, to a factor of two: what a mass term
-  // adds to a stiffness matrix.
+  // What a mass term adds to a stiffness matrix: a sum over the diagonal entry that most rows
+  // exceed, to a factor of two.
   double shift = 0;
   int node_unknowns = 1;
   std::optional<SaddlePoint> saddle;

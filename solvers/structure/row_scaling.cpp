@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "solvers/sparse/properties.hpp"
+#include "solvers/structure/sampling.hpp"
 
 namespace echelon {
 namespace {
@@ -25,6 +26,7 @@ class ScaleSearch {
       : comm_(comm),
         matrix_(matrix),
         a_(matrix.local),
+        largest_(a_.rows(), -1.0),
         scales_(a_.rows(), 0.0),
         parents_(a_.rows(), settled) {}
 
@@ -52,27 +54,21 @@ class ScaleSearch {
   };
   static constexpr GlobalIndex settled = -1;
 
-  double largest_coupling(LocalIndex row) const {
-    double largest = 0;
+  double largest_coupling(LocalIndex row) {
+    double& largest = largest_[row];
+    if (largest >= 0) return largest;
+    largest = 0;
     for (Offset k = a_.pointers[row]; k < a_.pointers[row + 1]; ++k) {
       if (a_.columns[k] != row) largest = std::max<double>(largest, std::fabs(a_.values[k]));
     }
     return largest;
   }
 
-  double entry_at(LocalIndex row, GlobalIndex column) const {
-    const auto columns = a_.columns_of(row);
-    const auto global = [this](LocalIndex j) { return matrix_.global_column(j); };
-    const auto found = std::ranges::lower_bound(columns, column, {}, global);
-    if (found == columns.end() || global(*found) != column) return 0;
-    return a_.values_of(row)[found - columns.begin()];
-  }
-
-  double diagonal(LocalIndex row) const { return entry_at(row, matrix_.row_layout.to_global(row)); }
-
   // Rows without couplings need no tree. False when all rows have their factors.
   bool plant_root() {
-    const auto plant = [this](LocalIndex row) { scales_[row] = diagonal(row) < 0 ? -1 : 1; };
+    const auto plant = [this](LocalIndex row) {
+      scales_[row] = diagonal_at(matrix_, row) < 0 ? -1 : 1;
+    };
     for (; unseen_ < a_.rows(); ++unseen_) {
       if (scales_[unseen_] != 0) continue;
       if (largest_coupling(unseen_) > 0) break;
@@ -116,7 +112,7 @@ class ScaleSearch {
     const LocalIndex row = matrix_.row_layout.to_local(offer.to);
     const bool is_known = scales_[row] != 0 && parents_[row] == settled;
     if (is_known && (!offer.is_telling || offer.from % checking_period != 0)) return true;
-    const double image = entry_at(row, offer.from);
+    const double image = entry_at(matrix_, row, offer.from);
     if (is_known) {
       return std::fabs(scales_[row] * image - offer.entry) <=
              most_mismatch * std::fabs(offer.entry);
@@ -139,7 +135,7 @@ class ScaleSearch {
     return true;
   }
 
-  bool keeps_sizes() const {
+  bool keeps_sizes() {
     // The largest sizes and the largest reciprocals, as they were and scaled.
     std::array<double, 4> most{};
     for (LocalIndex row = 0; row < a_.rows(); ++row) {
@@ -156,6 +152,7 @@ class ScaleSearch {
   const Communicator& comm_;
   const HostMatrix<T>& matrix_;
   const Csr<T>& a_;
+  std::vector<double> largest_;       // negative until it is asked for
   std::vector<double> scales_;        // 0 for a row that has not been reached
   std::vector<GlobalIndex> parents_;  // of the rows that the present layer reaches
   std::vector<LocalIndex> layer_;

@@ -5,29 +5,19 @@
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/properties.hpp"
-#include "solvers/sparse/random.hpp"
+#include "solvers/structure/sampling.hpp"
+#include "solvers/structure/skew.hpp"
 
 namespace echelon {
 namespace saddle {
 namespace {
 
-constexpr GlobalIndex sampled_rows = 2048;
 // Entries and sums below this part of their row are rounding error, even in a file of six digits.
 constexpr double negligible = 1e-5;
 // A mass term counts from this many times the lowest eigenvalue of a plane Laplacian, roughly.
 constexpr double least_mass_term = 30;
 // Convection counts once a cell's Peclet number, times the cells across a plane domain, is this.
 constexpr double least_reynolds_number = 8;
-constexpr double fixed_point_unit = 0x1p20;
-
-template <class Visit>
-void for_each_sampled(const Layout& rows, Visit visit) {
-  const GlobalIndex one_in = std::max<GlobalIndex>(rows.global_size() / sampled_rows, 1);
-  const std::uint64_t bound = ~std::uint64_t{0} / static_cast<std::uint64_t>(one_in);
-  rows.for_each([&](LocalIndex i, GlobalIndex row) {
-    if (random_bits(0, row) <= bound) visit(i);
-  });
-}
 
 template <class T>
 bool is_coupled(const Csr<T>& a, LocalIndex i) {
@@ -35,13 +25,6 @@ bool is_coupled(const Csr<T>& a, LocalIndex i) {
     if (a.columns[k] != i && a.values[k] != 0) return true;
   }
   return false;
-}
-
-template <class T>
-double entry_at(const Csr<T>& a, LocalIndex i, LocalIndex j) {
-  const auto columns = a.columns_of(i);
-  const auto found = std::ranges::find(columns, j);
-  return found == columns.end() ? 0 : a.values_of(i)[found - columns.begin()];
 }
 
 // The coupled rows with a negative, a zero and a positive diagonal entry.
@@ -54,78 +37,40 @@ struct Signs {
 };
 
 // Counts over the sampled rows of the first field that are coupled.
-enum Tally { seen, constrained, gradients, beyond_diagonal, balanced, heavy, skew, even, tallies };
+enum Tally { seen, constrained, gradients, beyond_diagonal, balanced, heavy, tallies };
 using Tallies = std::array<std::int64_t, tallies>;
-
-// An entry of A, on its way to the owner of its mirror image.
-struct Mirrored {
-  GlobalIndex row;
-  GlobalIndex column;
-  double entry;  // over its row's diagonal entry
-};
 
 template <class T>
 void tally_row(const HostMatrix<T>& matrix, std::span<const std::uint8_t> fields, LocalIndex i,
-               double least_mass, Tallies& counts, Mail<Mirrored>& entries) {
+               double least_mass, Tallies& counts) {
   const Csr<T>& a = matrix.local;
-  const double diagonal = entry_at(a, i, i);
   std::array<double, 2> sums{};
   std::array<double, 2> norms{};
   for (Offset k = a.pointers[i]; k < a.pointers[i + 1]; ++k) {
     const LocalIndex j = a.columns[k];
     sums[fields[j]] += a.values[k];
-    if (j == i) continue;
-    norms[fields[j]] += std::fabs(a.values[k]);
-    if (fields[j] != 0 || diagonal == 0 || a.values[k] == 0) continue;
-    const GlobalIndex column = matrix.global_column(j);
-    entries[matrix.row_layout.owner(column)].push_back(
-        {matrix.row_layout.to_global(i), column, a.values[k] / diagonal});
+    if (j != i) norms[fields[j]] += std::fabs(a.values[k]);
   }
   ++counts[seen];
   counts[constrained] += norms[1] > 0 ? 1 : 0;
   counts[gradients] += std::fabs(sums[1]) < negligible * norms[1] ? 1 : 0;
-  const double size = std::fabs(diagonal);
+  const double size = std::fabs(diagonal_at(matrix, i));
   if (norms[0] <= negligible * size) return;
   ++counts[beyond_diagonal];
   counts[balanced] += std::fabs(sums[0]) <= least_mass * size ? 1 : 0;
   counts[heavy] += std::fabs(sums[0]) >= size / 2 ? 1 : 0;
 }
 
-// Sums the skew and the symmetric parts of the entries, as integers, whose order does not matter.
-template <class T>
-void tally_mirror_images(const HostMatrix<T>& matrix, const Mail<Mirrored>& entries,
-                         std::span<const double> diagonal, Tallies& counts) {
-  const Csr<T>& a = matrix.local;
-  const auto fixed = [](double part) {
-    return static_cast<std::int64_t>(fixed_point_unit * std::fmin(std::fabs(part), 16));
-  };
-  for (const auto& [from, letters] : entries) {
-    for (const auto& [row, column, entry] : letters) {
-      const LocalIndex j = matrix.row_layout.to_local(column);
-      const auto columns = a.columns_of(j);
-      const auto found = std::ranges::lower_bound(
-          columns, row, {}, [&](LocalIndex c) { return matrix.global_column(c); });
-      // A fixed row has no image, and says nothing about the flow.
-      if (found == columns.end() || matrix.global_column(*found) != row) continue;
-      const double image = a.values_of(j)[found - columns.begin()] / diagonal[*found];
-      if (image == 0 || std::fabs(diagonal[j]) * negligible > std::fabs(diagonal[*found])) continue;
-      counts[skew] += fixed(entry - image);
-      counts[even] += fixed(entry + image);
-    }
-  }
-}
-
 // A third is enough, since rows beside a fixed boundary do not sum to zero. A quarter would be too
 // few, since so many of a quadratic mass matrix's do.
 bool rows_balance(const Tallies& counts) { return 3 * counts[balanced] >= counts[beyond_diagonal]; }
 
-FirstBlock kind_from(const Tallies& counts, GlobalIndex second_rows) {
+FirstBlock kind_from(const Tallies& counts, double skew, GlobalIndex second_rows) {
   const std::int64_t rows = counts[beyond_diagonal];
   if (50 * rows <= counts[seen]) return FirstBlock::mass_like;
   const bool balances = rows_balance(counts);
   if (!balances && 2 * counts[heavy] >= rows) return FirstBlock::mass_like;
-  if (static_cast<double>(counts[skew]) * std::sqrt(static_cast<double>(second_rows)) >
-      least_reynolds_number * static_cast<double>(counts[even])) {
+  if (skew * std::sqrt(static_cast<double>(second_rows)) > least_reynolds_number) {
     return FirstBlock::convective;
   }
   return balances ? FirstBlock::elliptic : FirstBlock::both;
@@ -159,21 +104,17 @@ SaddlePoint examine_saddle_point(const Communicator& comm, const HostMatrix<T>& 
   found.first_rows = matrix.rows() - found.second_rows;
   const HaloPlan halo = plan_halo(comm, matrix.column_layout, matrix.ghosts);
   const auto of_columns = with_ghosts(comm, halo, std::vector(fields.begin(), fields.end()));
-  const HostArray<T> own = diagonal_of(matrix);
-  const auto diagonal = with_ghosts(comm, halo, std::vector<double>(own.begin(), own.end()));
 
   const auto cells = static_cast<double>(found.second_rows > 0 ? found.second_rows : matrix.rows());
   const double least_mass = std::clamp(least_mass_term / cells, negligible, 0.01);
   Tallies counts{};
-  Mail<Mirrored> entries;
   for_each_sampled(matrix.row_layout, [&](LocalIndex i) {
     if (fields[i] != 0 || !is_coupled(matrix.local, i)) return;
-    tally_row(matrix, of_columns, i, least_mass, counts, entries);
+    tally_row(matrix, of_columns, i, least_mass, counts);
   });
-  tally_mirror_images(matrix, comm.exchange(std::move(entries)), diagonal, counts);
   comm.combine(Combine::sum, counts);
 
-  found.first_block = kind_from(counts, found.second_rows);
+  found.first_block = kind_from(counts, skew_share<T>(comm, matrix, of_columns), found.second_rows);
   found.has_mass_term = found.first_block == FirstBlock::mass_like || !rows_balance(counts);
   // Multigrid on B D^-1 G needs G to annihilate constants, and the Schur complement's diagonal
   // does not.
@@ -192,8 +133,8 @@ std::optional<SaddlePoint> find_saddle_point(const Communicator& comm,
     return std::nullopt;
   } else {
     saddle::Signs signs;
-    saddle::for_each_sampled(matrix.row_layout, [&](LocalIndex i) {
-      if (saddle::is_coupled(matrix.local, i)) signs.count(saddle::entry_at(matrix.local, i, i));
+    for_each_sampled(matrix.row_layout, [&](LocalIndex i) {
+      if (saddle::is_coupled(matrix.local, i)) signs.count(diagonal_at(matrix, i));
     });
     comm.combine(Combine::sum, signs.rows);
     if (!signs.are_mixed()) return std::nullopt;

@@ -26,6 +26,7 @@ def with_boundary(k, how):
 
 
 K, M = stiffness(72, degree=2)
+DRIFT = sp.kron(integral(72, (2, 0), (2, 0)), integral(72, (2, 0), (2, 1)))
 PLAIN = with_boundary(K, "eliminated")
 ROWS = with_boundary(K, "rows")
 VOLUMES = 10 ** np.random.default_rng(1).uniform(-2, 2, K.shape[0])
@@ -68,8 +69,9 @@ def solved(echelon, a, ranks=1, **solver):
         (with_boundary(K, 1e8), "145 penalty rows", "cg with amg"),
         (with_rounding(PLAIN), "is symmetric", "cg with amg"),
         (sp.diags(VOLUMES) @ ROWS, "scales the rows", "bicgstab with amg"),
+        (with_boundary(K + 3 * DRIFT, "rows"), "convection and diffusion", "bicgstab with amg"),
     ],
-    ids="plain rows stiff negative penalty mild_penalty rounded scaled".split(),
+    ids="plain rows stiff negative penalty mild_penalty rounded scaled drift".split(),
 )
 def test_multigrid_is_found_however_the_system_is_written(echelon, a, seen, settings):
     run = solved(echelon, a)
@@ -104,6 +106,11 @@ def test_an_unknown_in_small_units_is_no_penalty(echelon):
     for scaled in (units @ a @ units, a @ units):
         case = {**case_for(echelon, scaled), "rhs": "ones"}
         assert "penalty" not in echelon.run(case).ok().stdout
+
+
+def test_a_weak_coupling_without_an_image_is_no_rounding(echelon):
+    a = with_boundary(stiffness(20)[0], "eliminated") - 1e-5 * sp.eye(441, k=-50)
+    assert "is not symmetric" in solved(echelon, a).stdout
 
 
 def test_a_negated_constraint_is_symmetric(echelon):
