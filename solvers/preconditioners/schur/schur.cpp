@@ -4,6 +4,7 @@
 #include "solvers/preconditioners/multigrid/amg.hpp"
 #include "solvers/preconditioners/schur/block_solver.hpp"
 #include "solvers/preconditioners/schur/complement.hpp"
+#include "solvers/preconditioners/schur/pressure_level.hpp"
 #include "solvers/sparse/assemble.hpp"
 #include "solvers/sparse/multiply.hpp"
 #include "solvers/sparse/properties.hpp"
@@ -14,6 +15,14 @@
 namespace echelon {
 namespace schur {
 namespace {
+
+// The constant pressure gets a term of its own where S has less than this share of the energy that
+// its stand-in has.
+constexpr double slow_level_share = 0.02;
+// That term magnifies rounding, so the share must be this many times the precision.
+constexpr double least_level_roundings = 64;
+// A row's sum cancels at this share of its terms, which allows for a file of six digits.
+constexpr double cancelled_row_share = 1e-5;
 
 // How S^-1 is approximated. M^-1 is the second block's preconditioner, and V the diagonal of the
 // first kind's M.
@@ -137,6 +146,12 @@ class Schur final : public Preconditioner<T> {
 
   // It may use the first field of z_ as scratch.
   void solve_complement(View<T> r, View<T> p) {
+    if (level_) level_->measure(r);
+    apply_stand_in(r, p);
+    if (level_) level_->add_to(p);
+  }
+
+  void apply_stand_in(View<T> r, View<T> p) {
     second_.apply(r, p);
     if (complement_ == Complement::commutator) {
       g_->apply(p, part(z_, 0));
@@ -161,13 +176,15 @@ class Schur final : public Preconditioner<T> {
     auto choices = choices_for(task.options, 0, kind != FirstBlock::mass_like);
     if (modes_.columns > 0) choices.front().multigrid.near_nullspace = &modes_;
     first_.set_up(task, split_, blocks.a, choices);
+    level_.reset();
     set_up_complement(task, blocks, seen.has_mass_term);
 
     task.log.note(fmt::format(
         "schur has {} rows under {}, which look {}, and {} under {}, with {} for their Schur "
-        "complement",
+        "complement{}",
         split_.layout(0).global_size(), first_.name(), in_words(kind),
-        split_.layout(1).global_size(), second_.name(), in_words(complement_)));
+        split_.layout(1).global_size(), second_.name(), in_words(complement_),
+        level_ ? ", and a term for the constant pressure" : ""));
     if (task.levels != nullptr) {
       *task.levels = first_.levels().empty() ? second_.levels() : first_.levels();
     }
@@ -181,16 +198,21 @@ class Schur final : public Preconditioner<T> {
       const Matrix matrix = supplied(*task.options.schur.complement, blocks);
       const std::vector<std::uint8_t> one_field(matrix.local.rows(), 0);
       const FirstBlock kind = examine_saddle_point(comm(), matrix, one_field).first_block;
+      set_up_level(blocks, matrix);
       return set_up_second(matrix, kind != FirstBlock::mass_like);
     }
     if (complement_ == Complement::diagonal) {
-      return set_up_second(scaled_diagonal(blocks), is_mostly_second_block(comm(), blocks));
+      const Matrix matrix = scaled_diagonal(blocks);
+      set_up_level(blocks, matrix);
+      return set_up_second(matrix, is_mostly_second_block(comm(), blocks));
     }
     if (complement_ != Complement::sum) b_ = product_with(blocks.b);
     if (complement_ == Complement::product) {
       return set_up_second(product_complement(comm(), blocks, blocks.inverse_diagonal), true);
     }
-    const HostArray<double> viscous = diagonal_of(scaled_diagonal(blocks));
+    const Matrix viscous_part = scaled_diagonal(blocks);
+    set_up_level(blocks, viscous_part);
+    const HostArray<double> viscous = diagonal_of(viscous_part);
     comm().agree([&] {
       std::vector<T> inverse(viscous.size());
       std::ranges::transform(viscous, inverse.begin(),
@@ -202,6 +224,46 @@ class Schur final : public Preconditioner<T> {
     set_up_second(product_complement(comm(), blocks, weights), true);
     if (complement_ == Complement::sum) return;
     transport_ = product_with(weighted_transport(comm(), blocks, weights, has_mass));
+  }
+
+  // A pressure that floats, or whose mean a multiplier fixes, gets no such term.
+  void set_up_level(const Blocks& blocks, const Matrix& stand_in) {
+    if (comm().any(std::ranges::any_of(blocks.multipliers, [](double m) { return m != 0; })))
+      return;
+    HostVectors<double> z(split_.layout(1));
+    std::ranges::transform(blocks.coupling, z.values.begin(),
+                           [](double d) { return d > 0 ? 1 : 0; });
+    const double energy = level_energy(blocks, z);
+    const HostArray<double> diagonal = diagonal_of(stand_in);
+    const double trace = exact_sum_of(comm(), z.layout.local_size(),
+                                      [&](LocalIndex i) { return z.values[i] * diagonal[i]; });
+    if (energy > least_level_roundings * std::numeric_limits<T>::epsilon() * trace &&
+        energy < slow_level_share * dot(z, multiply(comm(), stand_in, z))) {
+      comm().agree(
+          [&] { level_ = std::make_unique<PressureLevel<T>>(device_, z, energy, columns_); });
+    }
+  }
+
+  // z' S z, without the parts that are only rounding.
+  double level_energy(const Blocks& blocks, const HostVectors<double>& z) {
+    const HostVectors<double> held = multiply(comm(), blocks.c, z);
+    const double own = dot(z, held);
+    const double unsigned_own = exact_sum_of(comm(), z.layout.local_size(), [&](LocalIndex i) {
+      return z.values[i] * std::fabs(held.values[i]);
+    });
+    // Whole rows of G may be rounding, so G z is held against its largest entry.
+    const HostVectors<double> force = multiply(comm(), blocks.g, z);
+    double peaks[] = {0, 0};
+    for (LocalIndex i = 0; i < blocks.g.local.rows(); ++i) {
+      const double weight = std::sqrt(blocks.inverse_diagonal[i]);
+      peaks[0] = std::max(peaks[0], weight * std::fabs(force.values[i]));
+      for (const double value : blocks.g.local.values_of(i)) {
+        peaks[1] = std::max(peaks[1], weight * std::fabs(value));
+      }
+    }
+    comm().combine(Combine::max, peaks);
+    const bool pushes = peaks[0] > cancelled_row_share * peaks[1];
+    return (2 * own > unsigned_own ? own : 0) + (pushes ? energy_through_first(blocks, z) : 0);
   }
 
   // Takes the system's rows into the stacked order, with the signs that the blocks have given them.
@@ -290,6 +352,7 @@ class Schur final : public Preconditioner<T> {
   std::unique_ptr<Operator<T>> b_;
   std::unique_ptr<Operator<T>> transport_;  // W N W
   Buffer<T> viscous_;                       // V^-1
+  std::unique_ptr<PressureLevel<T>> level_;
   // These are stacked.
   std::unique_ptr<Vectors<T>> r_;
   std::unique_ptr<Vectors<T>> z_;
