@@ -134,6 +134,7 @@ add_library(echelon_solvers STATIC
   structure/rigid_modes.cpp
   structure/row_scaling.cpp
   structure/saddle_point.cpp
+  structure/short_nodes.cpp
   structure/skew.cpp
   system/column_units.cpp
   system/constant_sets.cpp

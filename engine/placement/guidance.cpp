@@ -90,13 +90,19 @@ VectorsPointer modes_from(const Communicator& comm, std::string_view key,
   const Layout& layout = split ? split->layout(0) : matrix.row_layout;
   const GlobalIndex points = coordinates.layout.global_size();
   if (points == matrix.rows() || points == layout.global_size()) return nullptr;
+  const Nodes nodes = nodes_for_multigrid(comm, options, matrix, split);
+  if (nodes.completion) {
+    throw bad_input(
+        "`{0}` does not fit, since single unknowns were removed from some nodes of the {1}\n"
+        "  leave `{0}` out, or give the rigid-body modes of the remaining rows as `near_nullspace`",
+        key, split ? "first field" : "matrix");
+  }
   if (points * coordinates.columns != layout.global_size()) {
     throw bad_input(
         "`{}` is {} x {}, but the {} has {} rows\n"
         "  give one row for each node, which has one unknown or one for each coordinate",
         key, points, coordinates.columns, split ? "first field" : "matrix", layout.global_size());
   }
-  const Nodes nodes = nodes_for_multigrid(comm, options, matrix, split);
   if (nodes.unknowns != coordinates.columns) {
     log.note(fmt::format(
         "`{0}` is not used, since the matrix shows no nodes of {1} coupled unknowns; if it has "
@@ -220,7 +226,7 @@ bool keep_first_nodes_together(const Communicator& comm, const PreconditionerOpt
     const std::optional<FieldSplit> split = split_for(comm, options, matrix);
     if (!split) return false;
     const Nodes nodes = nodes_for_multigrid(comm, options, matrix, split);
-    if (nodes.unknowns == 1) return false;
+    if (nodes.unknowns == 1 || nodes.completion) return false;
 
     // A node's first unknown takes the places of all. Doubles hold these counts exactly.
     HostVectors<double> more(split->layout(0));

@@ -57,7 +57,8 @@ Nodes nodes_to_keep(const Communicator& comm, const PreconditionerOptions& optio
   const std::optional<int> given = options.multigrid.block_size;
   if (!given &&
       (options.kind == PreconditionerKind::amg || options.kind == PreconditionerKind::automatic)) {
-    return find_nodes(comm, matrix);
+    const Nodes found = find_nodes(comm, matrix);
+    return found.completion ? Nodes{matrix.rows()} : found;
   }
   return {matrix.rows(), given && matrix.rows() % *given == 0 ? *given : 1};
 }

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "solvers/sparse/random.hpp"
+#include "solvers/structure/short_nodes.hpp"
 
 namespace echelon {
 namespace {
@@ -15,10 +16,6 @@ constexpr GlobalIndex most_sampled_nodes = 96;
 constexpr LocalIndex longest_sampled_row = 600;
 // Against a row's largest entry: what assembly leaves of an exact zero.
 constexpr double assembly_noise = 1e-12;
-// A sum cancels at this share of its terms, which allows for a file of six digits.
-constexpr double cancelled_share = 1e-5;
-// The most that a mass term adds to a row's sum, against the sum of its magnitudes.
-constexpr double heaviest_mass = 0.25;
 
 // What one row shows, if its matrix has the nodes that are being tried. It is all zeros on the
 // ranks that do not own the row, so a sum over the ranks shares it.
@@ -63,11 +60,11 @@ RowEvidence examine_row(const HostMatrix<T>& matrix, const Nodes& nodes, GlobalI
   for (int c = 0; c < nodes.unknowns; ++c) {
     if (c == own) continue;
     if (sizes[c] == 0) seen.coupled = 0;
-    if (sum_of_parts(sums[c]) > cancelled_share * sizes[c]) seen.cancels = 0;
+    if (sum_of_parts(sums[c]) > cancelled_node_share * sizes[c]) seen.cancels = 0;
   }
   const double mass = (diagonal < 0 ? -1 : 1) * real_part(sums[own]);
-  seen.balanced =
-      diagonal != 0 && mass >= -cancelled_share * sizes[own] && mass <= heaviest_mass * sizes[own];
+  seen.balanced = diagonal != 0 && mass >= -cancelled_node_share * sizes[own] &&
+                  mass <= heaviest_node_mass * sizes[own];
   return seen;
 }
 
@@ -139,6 +136,9 @@ template <class T>
 Nodes find_nodes(const Communicator& comm, const HostMatrix<T>& matrix) {
   using enum Nodes::Arrangement;
   const GlobalIndex rows = matrix.rows();
+  if constexpr (!is_complex<T>) {
+    if (std::optional<Nodes> nodes = find_short_nodes(comm, matrix)) return *std::move(nodes);
+  }
   // The largest count goes first, since its divisors fit too.
   for (int unknowns = most_node_unknowns; matrix.square() && unknowns > 1; --unknowns) {
     if (rows % unknowns != 0 || rows <= unknowns) continue;

@@ -113,6 +113,43 @@ def test_penalties_and_a_mass_term_hide_nothing(echelon):
     assert solved(echelon, a + 1e-4 * sp.identity(a.shape[0]))["iterations"] <= most
 
 
+def on_rollers(cells, first_only=False):
+    """The box on its planes of symmetry, with their normal components as identity rows and removed.
+
+    The other kind is held up at its first face and clamped at the last, so that the whole nodes
+    stand where they would if none were short.
+    """
+    points, k = body(cells)
+    free = points != 0
+    if first_only:
+        free[:, :-1] = True
+        free[:, -1] = points[:, 0] != 0
+        free[points[:, 0] == cells[0]] = False
+    free, modes = free.ravel(), rigid_modes(points)
+    keep = sp.diags(1.0 * free)
+    whole = (keep @ k @ keep + sp.diags(1.0 - free)).tocsr()
+    return whole, k[free][:, free].sorted_indices(), modes[free]
+
+
+@pytest.mark.parametrize(
+    "cells, first_only", [(STRIP, False), ((9, 8, 7), False), ((30, 5, 4), True)]
+)
+def test_removed_components_cost_little_more_than_identity_rows(echelon, cells, first_only):
+    whole, a, modes = on_rollers(cells, first_only)
+    most = 1.25 * solved(echelon, whole)["iterations"]
+    assert solved(echelon, a)["iterations"] <= most
+    assert solved(echelon, a, modes)["iterations"] <= most
+    assert solved(echelon, a, block_size=1)["iterations"] >= 1.5 * most
+
+
+def test_auto_sees_short_nodes_and_coordinates_are_refused(echelon):
+    _, a, _ = on_rollers(STRIP)
+    case = {**case_for(echelon, a), "solver": {}}
+    assert "2 unknowns a node" in echelon.run(case).ok().stdout
+    points = write_vectors(echelon.folder / "points.h5", body(STRIP)[0])
+    echelon.run(case_for(echelon, a, coordinates=points)).fails(2, "single unknowns were removed")
+
+
 def stencil(*lines):
     """The Laplacian of bilinear or trilinear elements on a grid with so many points a side."""
     total = 0
@@ -148,8 +185,13 @@ def test_dense_blocks_are_nodes_though_nothing_cancels(echelon, unknowns):
 
 
 # With over 512 nodes, so that two ranks share them, and the ranks' rows end within nodes.
-def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated):
-    case = case_for(echelon, by_fields(*shuffled(*clamped((8, 7, 7))))[0])
+@pytest.mark.parametrize(
+    "make",
+    [lambda: by_fields(*shuffled(*clamped((8, 7, 7))))[0], lambda: on_rollers((8, 7, 7))[1]],
+    ids=["by_fields", "short_nodes"],
+)
+def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated, make):
+    case = case_for(echelon, make())
     expected = outcome(echelon.run(case))
     case["checkpoint"] = {"directory": "saved"}
     stopped(emulated.run({**case, "backend": "cuda", "stop_after": 1}, ranks=2))

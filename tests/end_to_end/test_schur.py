@@ -13,6 +13,8 @@ STRAIN = FLOW.system(FLOW.strain())
 DARCY = mixed_darcy(40, 10 ** np.repeat(np.sin(np.arange(40) / 3) * 3, 40))
 UNSTEADY = FLOW.system(FLOW.laplacian() + 2e3 * FLOW.mass())
 OSEEN = FLOW.system(FLOW.laplacian() + 60 * FLOW.wind() + 1e3 * FLOW.mass())
+CAVITY = Flow(enclosed=True)
+REGULARISED = CAVITY.system(CAVITY.laplacian(), -1e-8 * CAVITY.pressure_mass())
 GENERATED = {"matrix": {"generate": "stokes", "size": 10}, "operation": "solve", "rhs": "ones"}
 
 
@@ -96,16 +98,35 @@ def test_neither_order_nor_units_matter(echelon):
 
 
 def test_a_pressure_may_float_or_be_pinned_or_have_its_mean_fixed(echelon):
-    flow = Flow(enclosed=True)
-    a, pressure = flow.system(flow.laplacian()), flow.fields()
+    a, pressure = CAVITY.system(CAVITY.laplacian()), CAVITY.fields()
     x = answer_for(a)
-    x -= pressure * (pressure @ x) / flow.pressures
-    assert solved(echelon, a, x).step["singular"]
+    x -= pressure * (pressure @ x) / CAVITY.pressures
+    floating = solved(echelon, a, x)
+    assert floating.step["singular"]
+    assert "constant pressure" not in floating.stdout
+    most = 1.4 * floating.step["iterations"]
     pin = sp.diags(1.0 * (np.arange(len(x)) == len(x) - 1))
-    assert iterations(echelon, a - pin @ a + pin) <= 200
-    assert iterations(echelon, a - pin @ a + pin, fields=pressure) <= 200
-    mean = sp.csr_matrix(pressure / flow.pressures)
+    assert iterations(echelon, a - pin @ a + pin) <= most
+    assert iterations(echelon, a - pin @ a + pin, fields=pressure) <= most
+    mean = sp.csr_matrix(pressure / CAVITY.pressures)
     assert iterations(echelon, sp.bmat([[a, mean.T], [mean, None]], "csr")) <= 120
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"method": "bicgstab"},
+        {"method": "minres"},
+        {"second": {"matrix": CAVITY.pressure_mass()}},
+    ],
+    ids=["fgmres", "bicgstab", "minres", "supplied"],
+)
+def test_a_tiny_mass_term_may_hold_the_pressure(echelon, keys):
+    firmly_held = CAVITY.system(CAVITY.laplacian(), -0.1 * CAVITY.pressure_mass())
+    assert iterations(echelon, REGULARISED, **keys) <= 1.5 * iterations(
+        echelon, firmly_held, **keys
+    )
 
 
 def test_exact_blocks_need_two_iterations(echelon):
@@ -184,7 +205,9 @@ def test_hints_need_no_type(echelon):
         assert echelon.run(case).ok().result == pytest.approx(answer_for(a), abs=1e-4)
 
 
-@pytest.mark.parametrize("a", [None, DARCY, OSEEN], ids=["stokes", "darcy", "oseen"])
+@pytest.mark.parametrize(
+    "a", [None, DARCY, OSEEN, REGULARISED], ids=["stokes", "darcy", "oseen", "regularised"]
+)
 def test_same_bits_on_any_ranks_on_the_gpu_and_across_a_restart(echelon, emulated, a):
     case = {**GENERATED, "rhs": {"random": 1, "columns": 2}, "solver": {"preconditioner": "schur"}}
     if a is not None:

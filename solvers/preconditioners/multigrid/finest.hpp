@@ -5,8 +5,9 @@
 #include "solvers/settings/solver_options.hpp"
 #include "solvers/structure/nodes.hpp"
 
-// The finest level, as set-up wants it: in double precision, under a contiguous layout, and with a
-// node's unknowns in consecutive rows. T is float or double.
+// The finest level, as set-up wants it: in double precision, under a contiguous layout, and with
+// all of a node's unknowns in consecutive rows. Those that were removed come back as decoupled
+// rows. T is float or double.
 namespace echelon::multigrid {
 
 constexpr int most_modes = 32;

@@ -126,7 +126,8 @@ std::vector<std::uint8_t> with_pinned_row(const Communicator& comm, const HostMa
   // Between the two fields it may as well be a velocity.
   if (others % 2 != 0 && others % 3 != 0) return fields;
   const Matrix first = std::move(FieldSplit(comm, layout, moved).blocks(matrix, 0)[0]);
-  return find_nodes(comm, first).unknowns > 1 ? moved : fields;
+  const Nodes nodes = find_nodes(comm, first);
+  return nodes.unknowns > 1 && !nodes.completion ? moved : fields;
 }
 
 }  // namespace
