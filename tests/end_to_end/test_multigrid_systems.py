@@ -114,10 +114,10 @@ def test_penalties_and_a_mass_term_hide_nothing(echelon):
 
 
 def on_rollers(cells, first_only=False):
-    """The box on its planes of symmetry, with their normal components as identity rows and removed.
+    """A box on planes of symmetry: with identity rows, with those rows removed, and its modes.
 
-    The other kind is held up at its first face and clamped at the last, so that the whole nodes
-    stand where they would if none were short.
+    With `first_only` it is held up at its first face and clamped at its last. Its whole nodes then
+    start at multiples of 3, as if none were short.
     """
     points, k = body(cells)
     free = points != 0

@@ -158,7 +158,7 @@ def test_a_pinned_pressure_stays_in_its_field(echelon, row):
 
 
 def test_given_fields_split_a_diagonal_of_one_sign(echelon):
-    a = FLOW.system(FLOW.laplacian(), 1e-3 * FLOW.pressure_mass(), sign=-1)
+    a = FLOW.system(FLOW.laplacian(), 1e-3 * FLOW.pressure_mass())
     echelon.run(case_for(echelon, a)).fails(2, "only one field", "give `fields`")
     assert iterations(echelon, a, fields=FLOW.fields()) <= 90
 
