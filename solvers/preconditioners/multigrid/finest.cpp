@@ -56,7 +56,7 @@ void fill_missing_unknowns(const Communicator& comm, int unknowns, Matrix& a) {
 template <class T>
 Nodes nodes_for(const Communicator& comm, const MultigridOptions& options,
                 const HostMatrix<T>& given) {
-  const Nodes stated{given.rows(), options.block_size.value_or(1)};
+  Nodes stated{given.rows(), options.block_size.value_or(1)};
   if (options.block_size == 1 || given.rows() <= most_direct_rows) return stated;
   const Nodes found = find_nodes(comm, given);
   const bool agrees = found.unknowns == stated.unknowns && found.is_interleaved();
