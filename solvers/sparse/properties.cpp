@@ -1,9 +1,11 @@
 #include "solvers/sparse/properties.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 
+#include "comm/halo_plan.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/transpose.hpp"
@@ -42,9 +44,10 @@ template <class T>
 std::vector<double> largest_in_rows(const Csr<T>& local) {
   std::vector<double> largest(local.rows(), 0.0);
   for (LocalIndex row = 0; row < local.rows(); ++row) {
-    for (const T value : local.values_of(row)) {
-      largest[row] = std::max<double>(largest[row], magnitude(value));
-    }
+    read_ahead(local.values_of(row).data(), local.length(row));
+    double most = 0;
+    for (const T value : local.values_of(row)) most = std::max<double>(most, magnitude(value));
+    largest[row] = most;
   }
   return largest;
 }
@@ -100,6 +103,43 @@ bool own_block_mirrors(const Csr<T>& a, std::span<const double> largest, bool co
   return true;
 }
 
+// u^T (A - A^T) v for random u and v, in the units of the rows. It vanishes to the last digits if
+// only assembly has rounded the matrix, which settles that case with no transpose.
+template <class T>
+bool skew_form_vanishes(const Communicator& comm, const HostMatrix<T>& matrix,
+                        std::span<const double> largest) {
+  constexpr double unit = 0x1p44;  // of the integers that make the sum the same in any order
+  constexpr double most_sum = 1e-9;
+  const Csr<T>& a = matrix.local;
+  std::vector<std::array<double, 2>> vectors(a.rows());
+  matrix.row_layout.for_each([&](LocalIndex i, GlobalIndex row) {
+    const double weight = largest[i] > 0 ? 1 / std::sqrt(largest[i]) : 0;
+    vectors[i] = {weight * (random_fraction(0, row) - 0.5),
+                  weight * (random_fraction(1, row) - 0.5)};
+  });
+  vectors =
+      with_ghosts(comm, plan_halo(comm, matrix.column_layout, matrix.ghosts), std::move(vectors));
+  std::uint64_t sum = 0;
+  bool in_range = true;
+  for (LocalIndex i = 0; i < a.rows(); ++i) {
+    read_ahead(a, i);
+    double au = 0;
+    double av = 0;
+    for (Offset k = a.pointers[i]; k < a.pointers[i + 1]; ++k) {
+      au += a.values[k] * vectors[a.columns[k]][0];
+      av += a.values[k] * vectors[a.columns[k]][1];
+    }
+    const double term = vectors[i][0] * av - vectors[i][1] * au;
+    // A row that is empty, and a column that is not, would go unseen.
+    in_range = in_range && largest[i] > 0 && std::fabs(term) < 0x1p62 / unit;
+    if (in_range)
+      sum += static_cast<std::uint64_t>(
+          static_cast<std::int64_t>(unit * term + std::copysign(0.5, term)));
+  }
+  const auto total = static_cast<double>(static_cast<std::int64_t>(comm.sum(sum)));
+  return comm.all(in_range) && std::fabs(total) <= most_sum * unit;
+}
+
 template <class T>
 HostMatrix<T> ghost_entries_of(const HostMatrix<T>& matrix) {
   HostMatrix<T> part{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
@@ -120,6 +160,9 @@ template <class T>
 bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
                      Tolerance tolerance) {
   const std::vector<double> largest = largest_in_rows(matrix.local);
+  if constexpr (!is_complex<T>) {
+    if (tolerance.of_entry > 0 && skew_form_vanishes(comm, matrix, largest)) return true;
+  }
   if (!comm.all(own_block_mirrors(matrix.local, largest, conjugated, tolerance))) return false;
   if (comm.all(matrix.ghosts.empty())) return true;
   const HostMatrix<T> a = ghost_entries_of(matrix);

@@ -29,11 +29,15 @@ Mail<Posted<T>> post_ghost_entries(const HostMatrix<T>& matrix) {
   Mail<Posted<T>> outgoing;
   if (matrix.ghosts.empty()) return outgoing;
   const Csr<T>& local = matrix.local;
+  std::vector<std::vector<Posted<T>>*> letter_of(matrix.ghosts.size());
+  std::ranges::transform(matrix.ghosts, letter_of.begin(), [&](GlobalIndex ghost) {
+    return &outgoing[matrix.column_layout.owner(ghost)];
+  });
   matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
     for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
-      if (!local.is_ghost(local.columns[k])) continue;
-      const GlobalIndex column = matrix.global_column(local.columns[k]);
-      outgoing[matrix.column_layout.owner(column)].push_back({global_row, column, local.values[k]});
+      const LocalIndex ghost = local.columns[k] - local.own_columns;
+      if (ghost >= 0)
+        letter_of[ghost]->push_back({global_row, matrix.ghosts[ghost], local.values[k]});
     }
   });
   return outgoing;
@@ -43,6 +47,9 @@ Mail<Posted<T>> post_ghost_entries(const HostMatrix<T>& matrix) {
 template <class T>
 std::vector<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMatrix<T>& result) {
   std::vector<Arrival<T>> arrivals;
+  std::size_t count = 0;
+  for (const auto& letter : incoming) count += letter.second.size();
+  arrivals.reserve(count);
   for (const auto& [from, entries] : incoming) {
     for (const Posted<T>& entry : entries) {
       if (result.ghosts.empty() || result.ghosts.back() != entry.source_row) {
@@ -53,7 +60,10 @@ std::vector<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMat
                           result.local.own_columns + ghost, entry.value});
     }
   }
-  std::ranges::sort(arrivals, {}, &Arrival<T>::source_row);
+  // Only interleaved layouts bring them out of order.
+  if (!std::ranges::is_sorted(arrivals, {}, &Arrival<T>::source_row)) {
+    std::ranges::sort(arrivals, {}, &Arrival<T>::source_row);
+  }
   return arrivals;
 }
 

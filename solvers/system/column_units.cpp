@@ -13,6 +13,7 @@ namespace {
 // What is left after these is smooth, and hides no entry from its neighbours.
 constexpr int most_unit_iterations = 60;
 constexpr int rough_unit_iterations = 8;
+constexpr double smooth_unit_residual = 1e-2;  // squared, for each column, in binary places
 constexpr double widest_unit = 4000;
 
 // The product with a matrix's pattern, as if all its entries were ones.
@@ -85,7 +86,8 @@ std::optional<std::vector<std::int16_t>> column_units(
       return std::nullopt;
     for (LocalIndex j = 0; j < n; ++j) z.values[j] = r.values[j] / count(j);
     const double rz_before = std::exchange(rz, dot(r, z));
-    if (rz <= 1e-6 * static_cast<double>(layout.global_size())) break;
+    const double enough = iteration < rough_unit_iterations ? 1e-6 : smooth_unit_residual;
+    if (rz <= enough * static_cast<double>(layout.global_size())) break;
     for (LocalIndex j = 0; j < n; ++j) p.values[j] = z.values[j] + rz / rz_before * p.values[j];
     in_rows.apply(p.values, q.values);
     for (LocalIndex i = 0; i < n; ++i) q.values[i] /= in_rows.count(i);

@@ -72,6 +72,23 @@ bool has_one_sign(const Communicator& comm, const HostMatrix<W>& matrix, const C
   return others[0] == 0 || others[1] == 0;
 }
 
+// The matrix without the rows in which no null vector has an entry.
+template <class W>
+HostMatrix<W> rows_under(const HostMatrix<W>& matrix, const Csr<W>& q) {
+  HostMatrix<W> part{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
+  const Csr<W>& all = matrix.local;
+  part.local.own_columns = all.own_columns;
+  for (LocalIndex i = 0; i < all.rows(); ++i) {
+    if (q.length(i) > 0) {
+      std::ranges::copy(all.columns_of(i), extend(part.local.columns, all.length(i)));
+      std::ranges::copy(all.values_of(i), extend(part.local.values, all.length(i)));
+    }
+    part.local.pointers.push_back(std::ssize(part.local.columns));
+  }
+  drop_unused_ghosts(part.local, part.ghosts);
+  return part;
+}
+
 // One combination of the vectors stands for all. A few columns that happen to cancel say nothing of
 // which equations are redundant.
 template <class W>
@@ -83,8 +100,13 @@ RangeKnown range_from(const Communicator& comm, const HostMatrix<W>& matrix, con
       mixed[i] = mixed[i] + (1 + random_fraction(0, q.columns[k])) * q.values[k];
     }
   }
-  const Defect defect = defect_of<W>(comm, transposed(comm, matrix, true), mixed,
-                                     own_column_scales(scales), scales.rows);
+  const auto defect_in = [&](const HostMatrix<W>& adjoint) {
+    return defect_of<W>(comm, adjoint, mixed, own_column_scales(scales), scales.rows);
+  };
+  const bool is_narrow = 2 * comm.sum(q.nonzeros()) < matrix.rows();
+  const Defect defect = is_narrow ? defect_in(transposed(comm, rows_under(matrix, q), true))
+                        : is_hermitian(comm, matrix) ? defect_in(matrix)
+                                                     : defect_in(transposed(comm, matrix, true));
   if (defect.in_worst_row <= 2 * null_tolerance) return RangeKnown::orthogonal;
   const bool outside = defect.overall <= named_null_tolerance ||
                        (!by_chance && comm.sum(q.nonzeros()) > 1 && has_one_sign(comm, matrix, q));
