@@ -22,7 +22,8 @@ constexpr double factor_entry = 22;
 constexpr double solves_with_entry = 5;
 // The factor of a mesh has about this many entries for each square root of flops times rows.
 constexpr double entries_of_mesh = 0.55;
-constexpr double flops_of_plane_mesh = 15;  // for each row to the power 1.5, at the least
+// It takes at least so many flops for each nonzero, times the square root of its rows.
+constexpr double flops_of_plane_mesh = 2.5;
 // Each further right-hand side shares the reading of the matrix.
 constexpr double further_column = 0.6;
 // A few milliseconds, which a small matrix may always take.
@@ -83,6 +84,7 @@ FlopLimits flops_within(double price, const Traits& traits, int columns) {
   // The largest matrices run on many ranks, which would wait for the analysis.
   if (traits.rows + traits.nonzeros > gather_limit) return {0, 0};
   const auto rows = static_cast<double>(traits.rows);
+  const auto nonzeros = static_cast<double>(traits.nonzeros);
   // The positive root of a f + b sqrt(f) = what is left.
   const double b = entries_of_mesh * std::sqrt(rows) *
                    (factor_entry + solves_with_entry * column_factor(columns));
@@ -91,13 +93,12 @@ FlopLimits flops_within(double price, const Traits& traits, int columns) {
         (std::sqrt(b * b + 4 * factor_flop * std::max(left, 0.0)) - b) / (2 * factor_flop);
     return std::max(left > 0 ? root * root : 0, traits.is_small() ? negligible_flops : 0);
   };
-  const double analysis =
-      analysis_of_row * rows + analysis_of_nonzero * static_cast<double>(traits.nonzeros);
+  const double analysis = analysis_of_row * rows + analysis_of_nonzero * nonzeros;
   const double before = flops_for(price - analysis);
   // Multigrid's matrices are meshes, of which plane ones are the cheapest to factor.
   const bool is_mesh = traits.family == Family::diffusion || traits.family == Family::structure;
   const bool is_hopeless =
-      is_mesh && !traits.is_small() && before < flops_of_plane_mesh * rows * std::sqrt(rows);
+      is_mesh && !traits.is_small() && before < flops_of_plane_mesh * nonzeros * std::sqrt(rows);
   return {is_hopeless ? 0 : before, flops_for(price)};
 }
 

@@ -109,15 +109,17 @@ std::optional<SolverOptions> specialist_rung(const Traits& source, const SolverO
   const PreconditionerKind kind = specialist_for(source);
   if (kind == PreconditionerKind::none || source.rows < least_multigrid_rows) return std::nullopt;
   // The caller's own method has no way back from a multigrid that fails.
-  if (!source.hermitian && (needs_symmetry(asked.method) || asked.preconditioner_only))
+  if (!source.hermitian && (needs_symmetry(asked.method) || asked.preconditioner_only)) {
     return std::nullopt;
+  }
   if (kind == PreconditionerKind::schur && asked.method == MethodKind::cg) return std::nullopt;
   const double price = price_of_solve(source, rung, columns);
   rung.preconditioner = {.kind = kind, .multigrid = asked.preconditioner.multigrid};
   rung.preconditioner.multigrid.known_symmetric =
       kind == PreconditionerKind::amg && source.hermitian;
   rung.thorough = source.is_small();
-  if (asked.method == MethodKind::automatic && kind == PreconditionerKind::schur) {
+  const bool keeps_method = kind == PreconditionerKind::amg && needs_symmetry(rung.method);
+  if (asked.method == MethodKind::automatic && !keeps_method) {
     rung.method = MethodKind::bicgstab;
   }
   const bool has_rival =
@@ -130,7 +132,7 @@ MethodKind method_for(const Traits& system, PreconditionerKind kind) {
   if (kind == PreconditionerKind::ic0 && system.hermitian) {
     return system.looks_definite() ? MethodKind::cg : MethodKind::minres;
   }
-  return is_factorisation(kind) && !has_fill(kind) ? MethodKind::bicgstab : MethodKind::fgmres;
+  return kind == PreconditionerKind::ilu0 ? MethodKind::bicgstab : MethodKind::fgmres;
 }
 
 // The methods for a preconditioner that the user chose, and that is built from `source`.
