@@ -439,7 +439,7 @@ class Solver<T>::Parts final : public Ladder {
   bool has_factored_ = false;
   bool found_singular_ = false;
   std::shared_ptr<MatrixOperator<T>> product_;
-  Relay<T> a_;
+  Redirect<T> a_;
   Built built_;     // of the current rung
   Built first_;     // of the first rung, if updates are expected
   Built outdated_;  // during an update: the last `first_`, until a rung takes it over

@@ -49,7 +49,7 @@ void BuiltPreconditioner<T>::put_row_operations_first(const PreconditionerSource
   auto operations = make_product(device_, *source.row_operations, columns_);
   device_.comm().agree([&] {
     whole_ = chain<T>(device_, std::move(operations), layout_, columns_,
-                      std::make_unique<Relay<T>>(*map_));
+                      std::make_unique<Redirect<T>>(*map_));
   });
 }
 

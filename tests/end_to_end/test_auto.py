@@ -26,7 +26,6 @@ def with_boundary(k, how):
 
 
 K, M = stiffness(72, degree=2)
-DRIFT = sp.kron(integral(72, (2, 0), (2, 0)), integral(72, (2, 0), (2, 1)))
 PLAIN = with_boundary(K, "eliminated")
 ROWS = with_boundary(K, "rows")
 VOLUMES = 10 ** np.random.default_rng(1).uniform(-2, 2, K.shape[0])
@@ -69,14 +68,32 @@ def solved(echelon, a, ranks=1, **solver):
         (with_boundary(K, 1e8), "145 penalty rows", "cg with amg"),
         (with_rounding(PLAIN), "is symmetric", "cg with amg"),
         (sp.diags(VOLUMES) @ ROWS, "scales the rows", "bicgstab with amg"),
-        (with_boundary(K + 3 * DRIFT, "rows"), "convection and diffusion", "bicgstab with amg"),
     ],
-    ids="plain rows stiff negative penalty mild_penalty rounded scaled drift".split(),
+    ids=[
+        "plain",
+        "rows",
+        "stiff",
+        "negative",
+        "penalty",
+        "mild_penalty",
+        "rounded",
+        "scaled",
+    ],
 )
 def test_multigrid_is_found_however_the_system_is_written(echelon, a, seen, settings):
     run = solved(echelon, a)
     assert seen in run.stdout
     assert run.step["settings"] == settings
+    assert run.step["iterations"] <= 25
+
+
+def test_mild_convection_keeps_multigrid_for_quadratic_elements(echelon):
+    k, m = stiffness(14, degree=2)
+    line, line_mass, drift = (integral(14, (2, i), (2, j)) for i, j in [(1, 1), (0, 0), (0, 1)])
+    a = with_boundary(sp.kron(k, line_mass) + sp.kron(m, line + 2 * drift), "rows")
+    run = solved(echelon, a)
+    assert "convection and diffusion" in run.stdout
+    assert run.step["settings"] == "bicgstab with amg"
     assert run.step["iterations"] <= 25
 
 

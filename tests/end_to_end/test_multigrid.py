@@ -125,7 +125,8 @@ def test_auto_falls_back_in_the_solve(echelon, tmp_path):
     case = case_for(write_matrix(tmp_path / "a.h5", helmholtz), rhs={"random": 1})
     run = echelon.run({**case, "solver": {"max_iterations": 18}}).fails(3, "iteration limit")
     assert "auto gives up cg with amg (indefinite matrix" in run.stdout
-    assert run.step["preconditioner"] == "ic0"
+    assert (run.step["method"], run.step["preconditioner"]) == ("fgmres", "amg")
+    assert run.stdout.count("amg has") == 1
 
 
 def test_a_level_below_which_it_fails_is_factored(echelon, tmp_path):

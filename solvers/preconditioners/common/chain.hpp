@@ -10,10 +10,10 @@ namespace echelon {
 
 // A fixed address for an operator that another owns, and may replace.
 template <class T>
-class Relay final : public Forwarding<T> {
+class Redirect final : public Forwarding<T> {
  public:
-  Relay() = default;
-  explicit Relay(Operator<T>& target) : target_(&target) {}
+  Redirect() = default;
+  explicit Redirect(Operator<T>& target) : target_(&target) {}
   void point_to(Operator<T>& target) { target_ = &target; }
 
  private:
