@@ -138,6 +138,7 @@ add_library(echelon_solvers STATIC
   structure/skew.cpp
   system/column_units.cpp
   system/constant_sets.cpp
+  system/defects.cpp
   system/null_projection.cpp
   system/null_vectors.cpp
   system/scales.cpp

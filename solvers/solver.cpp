@@ -224,7 +224,7 @@ class Solver<T>::Parts final : public Ladder {
     // Few sizes are asked for, since each takes samples.
     limits.before_analysis = std::ldexp(1.0, std::ilogb(limits.before_analysis));
     if (!quotes().plan && limits.before_analysis > late_quotes_.refused_flops) {
-      late_quotes_.ask(device_.comm(), matrix_for(factor), limits, factor.direct);
+      late_quotes_.ask(device_.comm(), matrix_for(factor), strategy_.traits, limits, factor.direct);
     }
     const bool costs_less = quotes().is_within(limits, factor.direct);
     if (!costs_less) reduction_.reset();

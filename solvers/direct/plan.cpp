@@ -68,8 +68,11 @@ std::vector<Out> on_all_ranks(const Communicator& comm, const Layout& layout,
 }
 
 std::optional<Analysis> analyse_for(const Communicator& comm, const DistributedPattern& pattern,
-                                    const DirectPlan& plan, double most_flops) {
+                                    const DirectPlan& plan, double most_flops,
+                                    bool is_sampled = false) {
   if (std::isinf(most_flops)) return analyse(comm, pattern, flops_per_multiplication(plan));
+  if (!is_sampled && is_plainly_beyond(comm, pattern, flops_per_multiplication(plan), most_flops))
+    return std::nullopt;
   return analyse_within(comm, pattern, flops_per_multiplication(plan), most_flops);
 }
 
@@ -99,10 +102,15 @@ double DirectPlan::flops_with(double multiplications) const {
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const HostMatrix<T>& matrix,
                                               Log& log, std::shared_ptr<const DirectPlan> earlier,
-                                              double most_flops) {
-  auto plan = std::make_shared<DirectPlan>();
+                                              double most_flops, bool looks_symmetric) {
+  auto plan = std::make_shared<DirectPlan>(
+      DirectPlan{.symmetry = FactorSymmetry::hermitian, .complex = is_complex<T>});
+  const DistributedPattern pattern{matrix.row_layout, matrix.local, matrix.ghosts};
+  const bool samples_first = looks_symmetric && !earlier;
+  if (samples_first &&
+      is_plainly_beyond(comm, pattern, flops_per_multiplication(*plan), most_flops))
+    return nullptr;
   plan->symmetry = symmetry_of(comm, matrix);
-  plan->complex = is_complex<T>;
   const bool same_kind = earlier && earlier->symmetry == plan->symmetry;
   if (same_kind && earlier->is_matched()) {
     if (!has_weak_pivot(comm, matrix, *earlier, scale_for_pivoting(comm, matrix, *earlier)))
@@ -112,9 +120,8 @@ std::shared_ptr<const DirectPlan> plan_direct(const Communicator& comm, const Ho
   const bool matches = plan->symmetry == FactorSymmetry::general && needs_matching(comm, matrix);
   if (same_kind && earlier && !matches) return earlier;
   std::optional<Analysis> analysis =
-      matches
-          ? analyse_matched(comm, weights_of(matrix), *plan, most_flops, log)
-          : analyse_for(comm, {matrix.row_layout, matrix.local, matrix.ghosts}, *plan, most_flops);
+      matches ? analyse_matched(comm, weights_of(matrix), *plan, most_flops, log)
+              : analyse_for(comm, pattern, *plan, most_flops, samples_first);
   if (!analysis) return nullptr;
   plan->analysis = std::move(*analysis);
   return plan;
@@ -173,11 +180,12 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
   return {peak.begin(), peak.end()};
 }
 
-#define INSTANTIATE(T)                                           \
-  template std::shared_ptr<const DirectPlan> plan_with_matching( \
-      const Communicator&, const HostMatrix<T>&, double, Log&);  \
-  template std::shared_ptr<const DirectPlan> plan_direct(        \
-      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, double);
+#define INSTANTIATE(T)                                                                            \
+  template std::shared_ptr<const DirectPlan> plan_with_matching(                                  \
+      const Communicator&, const HostMatrix<T>&, double, Log&);                                   \
+  template std::shared_ptr<const DirectPlan> plan_direct(                                         \
+      const Communicator&, const HostMatrix<T>&, Log&, std::shared_ptr<const DirectPlan>, double, \
+      bool);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -34,13 +34,13 @@ struct DirectPlan {
 };
 
 // It returns `earlier`, the plan of a matrix with this pattern, if that suits these values too.
-// Null if a new plan would plainly take more than `most_flops`, as analyse_within judges.
-// Collective.
+// Null if a new plan would plainly take more than `most_flops`, as samples judge. They come before
+// the test of symmetry where the matrix `looks_symmetric`. Collective.
 template <class T>
 std::shared_ptr<const DirectPlan> plan_direct(
     const Communicator& comm, const HostMatrix<T>& matrix, Log& log,
     std::shared_ptr<const DirectPlan> earlier = nullptr,
-    double most_flops = std::numeric_limits<double>::infinity());
+    double most_flops = std::numeric_limits<double>::infinity(), bool looks_symmetric = false);
 
 // A plan with a matching, whose scales are the same in any units, for a matrix that is not
 // symmetric. Null if it is too large to gather. Collective.

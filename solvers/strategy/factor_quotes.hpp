@@ -17,8 +17,8 @@ struct FactorQuotes {
   // Analyses the matrix, unless samples show that its factor is beyond the limits. For new values
   // in the same pattern, it reuses the analysis. Collective.
   template <class T>
-  void ask(const Communicator& comm, const HostMatrix<T>& matrix, FlopLimits limits,
-           const DirectOptions& budget);
+  void ask(const Communicator& comm, const HostMatrix<T>& matrix, const Traits& traits,
+           FlopLimits limits, const DirectOptions& budget);
   bool is_within(FlopLimits limits, const DirectOptions& budget) const;
 };
 

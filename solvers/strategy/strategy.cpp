@@ -78,7 +78,8 @@ void choose_rungs(const Communicator& comm, const HostMatrix<T>& matrix, SolverO
   const double price = price_of_solve(traits, strategy.rungs.front(), columns);
   strategy.quotes = quotes_after(last, strategy);
   const FlopLimits limits = flops_within(price, traits, columns);
-  strategy.quotes.ask(comm, strategy.factored(matrix), limits, factor->preconditioner.direct);
+  strategy.quotes.ask(comm, strategy.factored(matrix), traits, limits,
+                      factor->preconditioner.direct);
   if (strategy.quotes.is_within(limits, factor->preconditioner.direct)) {
     put_factor_first(strategy.rungs);
     strategy.reason += "; a direct factor should cost less than iterating";

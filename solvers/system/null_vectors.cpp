@@ -2,12 +2,11 @@
 
 #include <array>
 
-#include "comm/halo_plan.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/summary.hpp"
-#include "solvers/sparse/transpose.hpp"
 #include "solvers/system/constant_sets.hpp"
+#include "solvers/system/defects.hpp"
 
 namespace echelon {
 namespace {
@@ -18,44 +17,6 @@ constexpr double named_null_tolerance = 1e-6;
 constexpr double least_new_part = 1e-6;
 // Rows that differ by more binary places cannot share the rounding of b evenly.
 constexpr int widest_even_spread = 20;
-
-// How far A v is from zero, against the sizes that its terms could have.
-struct Defect {
-  double in_worst_row;
-  double overall;
-};
-
-template <class W>
-Defect defect_of(const Communicator& comm, const HostMatrix<W>& a, std::span<const W> v,
-                 std::span<const std::int16_t> rows, std::span<const std::int16_t> columns) {
-  const HaloPlan plan = plan_halo(comm, a.column_layout, a.ghosts);
-  const std::vector<W> x = with_ghosts(comm, plan, std::vector<W>(v.begin(), v.end()));
-  std::vector<double> sizes(v.size());
-  for (std::size_t j = 0; j < v.size(); ++j) sizes[j] = std::ldexp(sum_of_parts(v[j]), columns[j]);
-  sizes = with_ghosts(comm, plan, std::move(sizes));
-  std::array<double, 3> worst{};
-  auto& [ratio, largest_sum, largest_room] = worst;
-  for (LocalIndex row = 0; row < a.local.rows(); ++row) {
-    W sum{};
-    double room = 0;
-    for (Offset k = a.local.pointers[row]; k < a.local.pointers[row + 1]; ++k) {
-      sum = sum + a.local.values[k] * x[a.local.columns[k]];
-      room += sizes[a.local.columns[k]];
-    }
-    const double size = std::ldexp(sum_of_parts(sum), -rows[row]);
-    if (size > ratio * room) ratio = size / room;
-    largest_sum = std::max(largest_sum, size);
-    largest_room = std::max(largest_room, room);
-  }
-  comm.combine(Combine::max, worst);
-  return {ratio, largest_sum > 0 ? largest_sum / largest_room : 0};
-}
-
-std::vector<std::int16_t> own_column_scales(const Scales& scales) {
-  std::vector<std::int16_t> columns = scales.columns;
-  columns.resize(scales.rows.size());
-  return columns;
-}
 
 // Whether the nonzero diagonal entries under the null vectors have one sign. The left null vectors
 // of such a matrix, as of convection or a Markov chain, have the signs of the right ones.
@@ -72,23 +33,6 @@ bool has_one_sign(const Communicator& comm, const HostMatrix<W>& matrix, const C
   return others[0] == 0 || others[1] == 0;
 }
 
-// The matrix without the rows in which no null vector has an entry.
-template <class W>
-HostMatrix<W> rows_under(const HostMatrix<W>& matrix, const Csr<W>& q) {
-  HostMatrix<W> part{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
-  const Csr<W>& all = matrix.local;
-  part.local.own_columns = all.own_columns;
-  for (LocalIndex i = 0; i < all.rows(); ++i) {
-    if (q.length(i) > 0) {
-      std::ranges::copy(all.columns_of(i), extend(part.local.columns, all.length(i)));
-      std::ranges::copy(all.values_of(i), extend(part.local.values, all.length(i)));
-    }
-    part.local.pointers.push_back(std::ssize(part.local.columns));
-  }
-  drop_unused_ghosts(part.local, part.ghosts);
-  return part;
-}
-
 // One combination of the vectors stands for all. A few columns that happen to cancel say nothing of
 // which equations are redundant.
 template <class W>
@@ -100,13 +44,7 @@ RangeKnown range_from(const Communicator& comm, const HostMatrix<W>& matrix, con
       mixed[i] = mixed[i] + (1 + random_fraction(0, q.columns[k])) * q.values[k];
     }
   }
-  const auto defect_in = [&](const HostMatrix<W>& adjoint) {
-    return defect_of<W>(comm, adjoint, mixed, own_column_scales(scales), scales.rows);
-  };
-  const bool is_narrow = 2 * comm.sum(q.nonzeros()) < matrix.rows();
-  const Defect defect = is_narrow ? defect_in(transposed(comm, rows_under(matrix, q), true))
-                        : is_hermitian(comm, matrix) ? defect_in(matrix)
-                                                     : defect_in(transposed(comm, matrix, true));
+  const Defect defect = adjoint_defect_of<W>(comm, matrix, mixed, scales);
   if (defect.in_worst_row <= 2 * null_tolerance) return RangeKnown::orthogonal;
   const bool outside = defect.overall <= named_null_tolerance ||
                        (!by_chance && comm.sum(q.nonzeros()) > 1 && has_one_sign(comm, matrix, q));
@@ -206,8 +144,7 @@ template <class W>
 NullVectors<W> given_vectors(const Communicator& comm, const HostMatrix<W>& matrix,
                              const Scales& scales, const HostVectors<W>& given, Log& log) {
   for (int c = 0; c < given.columns; ++c) {
-    const double defect =
-        defect_of(comm, matrix, given.column(c), scales.rows, own_column_scales(scales)).overall;
+    const double defect = defect_of(comm, matrix, given.column(c), scales).overall;
     if (defect <= named_null_tolerance) continue;
     throw bad_input(
         "the matrix does not annihilate {}: their product is {:.1e} of its terms\n"

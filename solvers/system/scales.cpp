@@ -117,8 +117,7 @@ std::int64_t visibility(const Communicator& comm, const Csr<T>& a, const Exponen
 }
 
 template <class T>
-void try_column_units(const Communicator& comm, const HaloPlan& plan, const HostMatrix<T>& matrix,
-                      Scales& scales) {
+HostMatrix<double> exponents_of(const HostMatrix<T>& matrix) {
   const Csr<T>& a = matrix.local;
   HostMatrix<double> exponents{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
   exponents.local.own_columns = a.own_columns;
@@ -131,6 +130,34 @@ void try_column_units(const Communicator& comm, const HaloPlan& plan, const Host
   for (LocalIndex i = 0; i < a.rows(); ++i) {
     exponents.local.pointers[i + 1] += exponents.local.pointers[i];
   }
+  return exponents;
+}
+
+// The units that a definite matrix has in the roots of its diagonal, and a constraint through the
+// unknowns that it holds. Nothing if some entry is far larger than they allow.
+template <class T>
+std::optional<Exponents> units_of_diagonal(const Communicator& comm, const HaloPlan& plan,
+                                           const Csr<T>& a, const Scales& scales) {
+  Exponents units(a.rows(), no_entry);
+  for_each_exponent(a, [&](LocalIndex i, LocalIndex j, int e) {
+    if (i == j) units[i] = static_cast<std::int16_t>((e + 2048) / 2 - 1024);
+  });
+  const Exponents roots = with_ghosts(comm, plan, units);
+  for_each_exponent(a, [&](LocalIndex i, LocalIndex j, int e) {
+    if (scales.has_diagonal[i] == 0 && roots[j] != no_entry) raise_to(units[i], e - roots[j]);
+  });
+  if (comm.any(std::ranges::count(units, no_entry) > 0)) return std::nullopt;
+  const Exponents all = with_ghosts(comm, plan, units);
+  bool bound = true;
+  for_each_exponent(a,
+                    [&](LocalIndex i, LocalIndex j, int e) { bound &= e - all[i] - all[j] <= 2; });
+  return comm.all(bound) ? std::optional(std::move(units)) : std::nullopt;
+}
+
+template <class T>
+void try_column_units(const Communicator& comm, const HaloPlan& plan, const HostMatrix<T>& matrix,
+                      Scales& scales) {
+  const Csr<T>& a = matrix.local;
   const std::int64_t before = visibility(comm, a, scales.rows, scales.columns);
   Exponents rows;
   Exponents columns;
@@ -143,8 +170,11 @@ void try_column_units(const Communicator& comm, const HaloPlan& plan, const Host
     columns = columns_under(comm, plan, a, rows);
     return visibility(comm, a, rows, columns) > before + before / one_part_in;
   };
-  const auto units = column_units(comm, std::move(exponents),
-                                  [&](const Exponents& rough) { return shows_more(rough, 32); });
+  std::optional<Exponents> units = units_of_diagonal(comm, plan, a, scales);
+  if (!units) {
+    units = column_units(comm, exponents_of(matrix),
+                         [&](const Exponents& rough) { return shows_more(rough, 32); });
+  }
   if (!units || !shows_more(*units, 8)) return;
   scales.largest_entries = std::exchange(scales.rows, std::move(rows));
   scales.has_largest_entries = true;

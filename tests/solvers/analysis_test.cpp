@@ -180,7 +180,7 @@ TEST(Analysis, RefusesAMatrixOverItsLimit) {
                 analyse(world(), {layout, unread, {}}, 2);
               }),
               ::testing::HasSubstr("exit 2: too large for the direct solver"));
-  EXPECT_FALSE(analyse_within(world(), {layout, unread, {}}, 2, 1e300));
+  EXPECT_TRUE(is_plainly_beyond(world(), {layout, unread, {}}, 2, 1e300));
 }
 
 TEST(Analysis, EndsOnAllRanksWheneverOneFails) {
@@ -209,6 +209,8 @@ TEST(AnalyseWithin, RefusesOnlyWhatCostsMore) {
   // An analysis that had to be made in full is worth keeping.
   expect_same(analyse_within(world(), pattern, 2, 0.99 * flops).value_or(Analysis{}), full);
   EXPECT_FALSE(analyse_within(world(), pattern, 2, 0.01 * flops));
+  EXPECT_FALSE(is_plainly_beyond(world(), pattern, 2, flops));
+  EXPECT_TRUE(is_plainly_beyond(world(), pattern, 2, 0.01 * flops));
 }
 
 TEST(AnalyseWithin, SamplesTheSameBallUnderAnyLayout) {

@@ -95,9 +95,10 @@ struct BestOrder {
   }
 };
 
-// Gives up, with nothing, when it sees early that the factor takes more than `most_flops`.
-std::optional<Analysis> analyse_in_full(const Communicator& comm, const DistributedPattern& pattern,
-                                        int flops_per_multiplication, double most_flops) {
+}  // namespace
+
+std::optional<Analysis> analyse_within(const Communicator& comm, const DistributedPattern& pattern,
+                                       int flops_per_multiplication, double most_flops) {
   const CompressedGraph whole = gather_graph(comm, pattern);
   const WeightedGraph& graph = whole.graph;
   BestOrder best;
@@ -129,8 +130,6 @@ std::optional<Analysis> analyse_in_full(const Communicator& comm, const Distribu
   return analysis;
 }
 
-}  // namespace
-
 Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
                  int flops_per_multiplication) {
   const Offset size = size_of(comm, pattern);
@@ -143,16 +142,13 @@ Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
   });
   const double no_limit = std::numeric_limits<double>::infinity();
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): with no limit, it never gives up
-  return *analyse_in_full(comm, pattern, flops_per_multiplication, no_limit);
+  return *analyse_within(comm, pattern, flops_per_multiplication, no_limit);
 }
 
-std::optional<Analysis> analyse_within(const Communicator& comm, const DistributedPattern& pattern,
-                                       int flops_per_multiplication, double most_flops) {
-  if (size_of(comm, pattern) > analysis_limit ||
-      samples_exceed(comm, pattern, most_flops / flops_per_multiplication)) {
-    return std::nullopt;
-  }
-  return analyse_in_full(comm, pattern, flops_per_multiplication, most_flops);
+bool is_plainly_beyond(const Communicator& comm, const DistributedPattern& pattern,
+                       int flops_per_multiplication, double most_flops) {
+  return size_of(comm, pattern) > analysis_limit ||
+         samples_exceed(comm, pattern, most_flops / flops_per_multiplication);
 }
 
 }  // namespace echelon

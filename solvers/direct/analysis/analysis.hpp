@@ -72,10 +72,14 @@ constexpr Offset analysis_limit = 800'000'000;
 Analysis analyse(const Communicator& comm, const DistributedPattern& pattern,
                  int flops_per_multiplication);
 
-// The same, or nothing if the matrix is over the limit or its factor plainly takes more than
-// `most_flops`. Small samples show that for most matrices far beyond it, with nothing else
-// gathered. They may also refuse a mesh that is hundreds of times longer than wide, or far denser
-// where they fall than elsewhere. Collective.
+// Whether the matrix is over the limit, or small samples show that its factor takes more than
+// `most_flops`, as they do for most matrices far beyond it. They may also refuse a mesh that is
+// hundreds of times longer than wide, or far denser where they fall than elsewhere. Collective.
+bool is_plainly_beyond(const Communicator& comm, const DistributedPattern& pattern,
+                       int flops_per_multiplication, double most_flops);
+
+// As `analyse`, for a matrix that is not plainly beyond `most_flops`. Nothing if a first ordering
+// is far beyond them.
 std::optional<Analysis> analyse_within(const Communicator& comm, const DistributedPattern& pattern,
                                        int flops_per_multiplication, double most_flops);
 
