@@ -33,6 +33,10 @@ Mail<Posted<T>> post_ghost_entries(const HostMatrix<T>& matrix) {
   std::ranges::transform(matrix.ghosts, letter_of.begin(), [&](GlobalIndex ghost) {
     return &outgoing[matrix.column_layout.owner(ghost)];
   });
+  if (outgoing.size() == 1) {
+    outgoing.begin()->second.reserve(
+        std::ranges::count_if(local.columns, [&](LocalIndex j) { return local.is_ghost(j); }));
+  }
   matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
     for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
       const LocalIndex ghost = local.columns[k] - local.own_columns;
@@ -45,8 +49,8 @@ Mail<Posted<T>> post_ghost_entries(const HostMatrix<T>& matrix) {
 
 // Mail comes by owner and then by source row, which is the order that ghosts take.
 template <class T>
-std::vector<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMatrix<T>& result) {
-  std::vector<Arrival<T>> arrivals;
+HostArray<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMatrix<T>& result) {
+  HostArray<Arrival<T>> arrivals;
   std::size_t count = 0;
   for (const auto& letter : incoming) count += letter.second.size();
   arrivals.reserve(count);
@@ -69,7 +73,7 @@ std::vector<Arrival<T>> number_arrivals(const Mail<Posted<T>>& incoming, HostMat
 
 // While entries are placed, pointers[row + 1] is the row's next free position.
 template <bool with_columns, class T>
-void place_transposed(const HostMatrix<T>& matrix, const std::vector<Arrival<T>>& arrivals,
+void place_transposed(const HostMatrix<T>& matrix, const HostArray<Arrival<T>>& arrivals,
                       bool conjugated, Csr<T>& target) {
   const Csr<T>& source = matrix.local;
   const auto place = [conjugated, free = target.pointers.data() + 1,

@@ -33,22 +33,30 @@ BlockRowsWithGhosts::BlockRowsWithGhosts(const Communicator& comm, const BlockMa
                                          std::span<const GlobalIndex> wanted)
     : matrix_(matrix), graph_(comm, matrix.graph, wanted) {
   const Layout& layout = matrix.graph.row_layout;
-  Mail<GlobalIndex> requests;
-  for (const GlobalIndex row : wanted) requests[layout.owner(row)].push_back(row);
-  Mail<double> letters;
-  for (const auto& [reader, rows] : comm.exchange(std::move(requests))) {
-    std::vector<double>& letter = letters[reader];
-    for (const GlobalIndex global_row : rows) {
-      const BlockRow row = row_of(matrix, layout.to_local(global_row));
-      letter.insert(letter.end(), row.blocks,
-                    row.blocks + Offset{row.length} * matrix.block_size());
+  const HaloPlan plan = plan_halo(comm, layout, wanted);
+  const Offset size = matrix.block_size();
+  Offset total = 0;
+  for (const LocalIndex row : plan.exported) total += matrix.graph.local.length(row) * size;
+  HostArray<double> packed(total);
+  std::vector<Segment> sends;
+  Offset next = 0;
+  for (const Segment& part : plan.sends) {
+    const Offset first = next;
+    for (const LocalIndex exported : std::span(plan.exported).subspan(part.begin, part.count)) {
+      const BlockRow row = row_of(matrix, exported);
+      std::copy_n(row.blocks, row.length * size, packed.data() + next);
+      next += row.length * size;
     }
+    sends.push_back({part.peer, first, next - first});
   }
+  std::vector<Segment> receives(graph_.arrivals().begin(), graph_.arrivals().end());
   std::map<int, Offset> cursors;
-  for (const auto& [from, letter] : comm.exchange(std::move(letters))) {
-    cursors[from] = std::ssize(fetched_);
-    std::ranges::copy(letter, extend(fetched_, letter.size()));
+  for (Segment& part : receives) {
+    part = {part.peer, part.begin * size, part.count * size};
+    cursors[part.peer] = part.begin;
   }
+  carry(comm, sends, packed, receives, fetched_);
+  starts_.reserve(wanted.size());
   LocalIndex i = layout.local_size();
   for (const GlobalIndex row : wanted) {
     Offset& cursor = cursors[layout.owner(row)];
@@ -92,8 +100,8 @@ BlockMatrix BlockWriter::finish() {
 }
 
 Layout node_layout(const Communicator& comm, const Layout& rows, int unknowns) {
-  return coarse_layout(comm, rows.global_size() / unknowns,
-                       comm.sum_before(rows.local_size()) / unknowns);
+  return nearest_layout(comm, rows.global_size() / unknowns,
+                        comm.sum_before(rows.local_size()) / unknowns);
 }
 
 std::vector<double> on_nodes(const Communicator& comm, const Layout& rows, const double* values,

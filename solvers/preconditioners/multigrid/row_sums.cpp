@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
-#include <unordered_map>
+#include <numeric>
 
 namespace echelon::multigrid {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 // Up to here, counting the smaller keys for each is faster than a sort, since it has no branches.
 constexpr int longest_counted_row = 128;
 constexpr int key_lanes = 4;
+constexpr int word_bits = 64;
 using KeyLanes = LocalIndex __attribute__((vector_size(key_lanes * sizeof(LocalIndex))));
 
 // The places in ascending order of the keys from `first` on.
@@ -25,48 +26,148 @@ KeyLanes places_of(const LocalIndex* keys, int count, int first) {
   return places;
 }
 
+// The rows that other ranks want. A column is a place in its reader's list of global columns.
+struct PackedRows {
+  HostArray<LocalIndex> lengths;
+  HostArray<LocalIndex> columns;
+  HostArray<double> values;
+  std::vector<Segment> entries;  // for each reader
+  Mail<GlobalIndex> lists;
+};
+
+PackedRows pack_rows(const Matrix& matrix, const HaloPlan& plan) {
+  PackedRows packed;
+  if (plan.sends.empty()) return packed;
+  const Csr<double>& own = matrix.local;
+  Offset total = 0;
+  packed.lengths.reserve(plan.exported.size());
+  for (const LocalIndex i : plan.exported) total += packed.lengths.emplace_back(own.length(i));
+  packed.columns.resize(total);
+  packed.values.resize(total);
+  HostArray<LocalIndex> places(own.own_columns + matrix.ghosts.size(), -1);
+  HostArray<LocalIndex> listed(places.size() + 1);
+  Offset next = 0;
+  for (const Segment& part : plan.sends) {
+    const Offset first = next;
+    LocalIndex count = 0;
+    for (const LocalIndex i : std::span(plan.exported).subspan(part.begin, part.count)) {
+      const SparseRow row = row_of(own, i);
+      for (LocalIndex k = 0; k < row.length; ++k, ++next) {
+        const LocalIndex j = row.columns[k];
+        const LocalIndex known = places[j];
+        const LocalIndex is_new = known < 0 ? 1 : 0;
+        packed.columns[next] = places[j] = known + is_new * (count + 1);
+        packed.values[next] = row.values[k];
+        listed[count] = j;
+        count += is_new;
+      }
+    }
+    packed.entries.push_back({part.peer, first, next - first});
+    std::vector<GlobalIndex>& list = packed.lists[part.peer];
+    list.resize(count);
+    for (LocalIndex k = 0; k < count; ++k) {
+      list[k] = matrix.global_column(listed[k]);
+      places[listed[k]] = -1;
+    }
+  }
+  return packed;
+}
+
+// Returns the local columns of the lists, one after another. New ones are added to the ghosts.
+HostArray<LocalIndex> number_lists(const Layout& layout, const Mail<GlobalIndex>& lists,
+                                   std::vector<GlobalIndex>& ghosts) {
+  HostArray<GlobalIndex> all;
+  for (const auto& [owner, list] : lists) all.insert(all.end(), list.begin(), list.end());
+  const std::size_t listed = all.size();
+  all.insert(all.end(), ghosts.begin(), ghosts.end());
+  NumberedColumns numbered = number_columns(layout, all);
+  const LocalIndex own = numbered.own;
+  HostArray<LocalIndex> columns(numbered.ghosts.size(), -1);
+  for (LocalIndex g = 0; g < std::ssize(ghosts); ++g) {
+    columns[numbered.local[listed + g] - own] = own + g;
+  }
+  for (std::size_t g = 0; g < columns.size(); ++g) {
+    if (columns[g] >= 0) continue;
+    columns[g] = own + static_cast<LocalIndex>(ghosts.size());
+    ghosts.push_back(numbered.ghosts[g]);
+  }
+  numbered.local.resize(listed);
+  for (LocalIndex& j : numbered.local) j = j < own ? j : columns[j - own];
+  return std::move(numbered.local);
+}
+
+// Lists the distinct ghosts among the columns at `others`, and numbers those. They lie within so
+// many words of bits from `lowest` on.
+void number_by_marking(std::span<const GlobalIndex> columns, std::span<const std::size_t> others,
+                       GlobalIndex lowest, std::size_t words, NumberedColumns& numbered) {
+  HostArray<std::uint64_t> marks(words, 0);
+  const auto word_of = [&](std::size_t i) { return (columns[i] - lowest) / word_bits; };
+  const auto bit_of = [&](std::size_t i) {
+    return std::uint64_t{1} << static_cast<std::uint64_t>(columns[i] - lowest) % word_bits;
+  };
+  for (const std::size_t i : others) marks[word_of(i)] |= bit_of(i);
+  HostArray<LocalIndex> firsts(words);
+  for (std::size_t w = 0; w < words; ++w) {
+    firsts[w] = numbered.count();
+    for (std::uint64_t rest = marks[w]; rest != 0; rest &= rest - 1) {
+      numbered.ghosts.push_back(lowest + static_cast<GlobalIndex>(w) * word_bits +
+                                std::countr_zero(rest));
+    }
+  }
+  for (const std::size_t i : others) {
+    numbered.local[i] = firsts[word_of(i)] + std::popcount(marks[word_of(i)] & (bit_of(i) - 1));
+  }
+}
+
+void number_by_sorting(std::span<const GlobalIndex> columns, std::span<const std::size_t> others,
+                       NumberedColumns& numbered) {
+  std::vector<GlobalIndex>& ghosts = numbered.ghosts;
+  for (const std::size_t i : others) ghosts.push_back(columns[i]);
+  std::ranges::sort(ghosts);
+  ghosts.erase(std::unique(ghosts.begin(), ghosts.end()), ghosts.end());
+  for (const std::size_t i : others) {
+    const auto place = std::ranges::lower_bound(ghosts, columns[i]);
+    numbered.local[i] = numbered.own + static_cast<LocalIndex>(place - ghosts.begin());
+  }
+}
+
 }  // namespace
 
 RowsWithGhosts::RowsWithGhosts(const Communicator& comm, const Matrix& matrix,
                                std::span<const GlobalIndex> wanted)
     : own_(matrix.local), own_rows_(own_.rows()), ghosts_(matrix.ghosts) {
-  Mail<GlobalIndex> requests;
-  for (const GlobalIndex row : wanted) requests[matrix.row_layout.owner(row)].push_back(row);
-  // A row travels as its length and its columns.
-  Mail<GlobalIndex> indices;
-  Mail<double> values;
-  for (const auto& [reader, rows] : comm.exchange(std::move(requests))) {
-    std::vector<GlobalIndex>& its_indices = indices[reader];
-    std::vector<double>& its_values = values[reader];
-    for (const GlobalIndex global_row : rows) {
-      const SparseRow row = row_of(own_, matrix.row_layout.to_local(global_row));
-      its_indices.push_back(row.length);
-      std::transform(row.columns, row.columns + row.length, std::back_inserter(its_indices),
-                     [&](LocalIndex j) { return matrix.global_column(j); });
-      its_values.insert(its_values.end(), row.values, row.values + row.length);
-    }
+  // Rows arrive by owner, and from each in the order that they are wanted in.
+  const HaloPlan plan = plan_halo(comm, matrix.row_layout, wanted);
+  PackedRows packed = pack_rows(matrix, plan);
+  HostArray<LocalIndex> lengths;
+  carry(comm, plan.sends, packed.lengths, plan.receives, lengths);
+  Offset total = 0;
+  for (const Segment& part : plan.receives) {
+    const auto first = lengths.begin() + part.begin;
+    arrivals_.push_back({part.peer, total, std::accumulate(first, first + part.count, Offset{0})});
+    total += arrivals_.back().count;
   }
-  indices = comm.exchange(std::move(indices));
-  values = comm.exchange(std::move(values));
+  carry(comm, packed.entries, packed.columns, arrivals_, fetched_columns_);
+  carry(comm, packed.entries, packed.values, arrivals_, fetched_values_);
+  Mail<GlobalIndex> lists = comm.exchange(std::move(packed.lists));
+  packed = {};
+  if (wanted.empty()) return;
 
-  std::unordered_map<GlobalIndex, LocalIndex> known(2 * ghosts_.size());
-  for (LocalIndex g = 0; g < std::ssize(ghosts_); ++g) known[ghosts_[g]] = own_.own_columns + g;
-  const auto local_column = [&](GlobalIndex column) {
-    if (const LocalIndex own = matrix.column_layout.to_local(column); own >= 0) return own;
-    const auto [place, is_new] = known.try_emplace(column, static_cast<LocalIndex>(column_count()));
-    if (is_new) ghosts_.push_back(column);
-    return place->second;
-  };
-  std::map<int, std::pair<const GlobalIndex*, const double*>> cursors;
-  for (const auto& [from, letter] : indices) cursors[from] = {letter.data(), values[from].data()};
-  for (const GlobalIndex row : wanted) {
-    auto& [index, value] = cursors.at(matrix.row_layout.owner(row));
-    const GlobalIndex length = *index++;
-    std::transform(index, index + length, extend(fetched_.columns, length), local_column);
-    std::copy_n(value, length, extend(fetched_.values, length));
-    fetched_.pointers.push_back(std::ssize(fetched_.columns));
-    index += length;
-    value += length;
+  const HostArray<LocalIndex> numbers = number_lists(matrix.column_layout, lists, ghosts_);
+  const LocalIndex* its_numbers = numbers.data();
+  std::map<int, std::pair<Offset, Offset>> cursors;  // each owner's next row and entry
+  for (std::size_t s = 0; s < arrivals_.size(); ++s) {
+    const auto [owner, begin, count] = arrivals_[s];
+    for (LocalIndex& j : std::span(fetched_columns_).subspan(begin, count)) j = its_numbers[j];
+    its_numbers += lists[owner].size();
+    cursors[owner] = {plan.receives[s].begin, begin};
+  }
+  fetched_.reserve(wanted.size());
+  for (const GlobalIndex global_row : wanted) {
+    auto& [row, entry] = cursors.at(matrix.row_layout.owner(global_row));
+    fetched_.push_back(
+        {fetched_columns_.data() + entry, fetched_values_.data() + entry, lengths[row]});
+    entry += lengths[row++];
   }
 }
 
@@ -136,20 +237,25 @@ Matrix RowWriter::finish() {
 
 NumberedColumns number_columns(const Layout& layout, std::span<const GlobalIndex> columns) {
   NumberedColumns numbered{HostArray<LocalIndex>(columns.size()), {}, layout.local_size()};
-  std::vector<GlobalIndex>& ghosts = numbered.ghosts;
-  std::vector<std::size_t> others;
+  HostArray<std::size_t> others;
+  others.reserve(columns.size());
+  GlobalIndex lowest = layout.global_size();
+  GlobalIndex highest = 0;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     numbered.local[i] = layout.to_local(columns[i]);
-    if (numbered.local[i] >= 0) continue;
+    if (numbered.local[i] >= 0 || columns[i] < 0) continue;
     others.push_back(i);
-    if (columns[i] >= 0) ghosts.push_back(columns[i]);
+    lowest = std::min(lowest, columns[i]);
+    highest = std::max(highest, columns[i]);
   }
-  std::ranges::sort(ghosts);
-  ghosts.erase(std::unique(ghosts.begin(), ghosts.end()), ghosts.end());
-  for (const std::size_t i : others) {
-    const auto place = columns[i] < 0 ? ghosts.end() : std::ranges::lower_bound(ghosts, columns[i]);
-    numbered.local[i] = numbered.own + static_cast<LocalIndex>(place - ghosts.begin());
+  const auto words = static_cast<std::size_t>(std::abs(highest - lowest) / word_bits + 1);
+  if (words <= others.size()) {
+    number_by_marking(columns, others, lowest, words, numbered);
+  } else {
+    number_by_sorting(columns, others, numbered);
   }
+  const LocalIndex none = numbered.count();
+  for (LocalIndex& j : numbered.local) j = j < 0 ? none : j;
   return numbered;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "comm/halo_plan.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 // The parts of a sparse matrix product, one row at a time. Layouts are contiguous.
@@ -25,41 +26,66 @@ inline SparseRow row_of(const Csr<double>& rows, LocalIndex i) {
           static_cast<LocalIndex>(rows.pointers[i + 1] - first)};
 }
 
+// Sends stretches of one array, and makes another of those that arrive. Collective.
+template <class T>
+void carry(const Communicator& comm, std::span<const Segment> sends, const HostArray<T>& from,
+           std::span<const Segment> receives, HostArray<T>& to) {
+  to.resize(receives.empty() ? 0 : receives.back().begin + receives.back().count);
+  Requests transfers(comm, Tag::letter);
+  for (const Segment& part : receives) {
+    transfers.receive(part.peer, to.data() + part.begin, part.count * sizeof(T));
+  }
+  for (const Segment& part : sends) {
+    transfers.send(part.peer, from.data() + part.begin, part.count * sizeof(T));
+  }
+  transfers.wait();
+}
+
 // A rank's rows of a matrix, which must outlive this, and after them some rows of other ranks.
 class RowsWithGhosts {
  public:
   // Collective.
   RowsWithGhosts(const Communicator& comm, const Matrix& matrix,
                  std::span<const GlobalIndex> wanted);
+  RowsWithGhosts(const RowsWithGhosts&) = delete;
+  RowsWithGhosts& operator=(const RowsWithGhosts&) = delete;
 
   SparseRow operator[](LocalIndex i) const {
-    return i < own_rows_ ? row_of(own_, i) : row_of(fetched_, i - own_rows_);
+    return i < own_rows_ ? row_of(own_, i) : fetched_[i - own_rows_];
   }
   // Asks the cache for the rows that a walk over `list` from entry k on will soon need.
   ECHELON_INLINE void prefetch(std::span<const LocalIndex> list, std::size_t k,
                                std::size_t lead) const {
-    if (k + 2 * lead >= list.size() || own_.values.empty()) return;
-    __builtin_prefetch(own_.pointers.data() + std::min(list[k + 2 * lead], own_rows_));
-    const Offset first = own_.pointers[std::min(list[k + lead], own_rows_)];
-    __builtin_prefetch(own_.columns.data() + first);
-    __builtin_prefetch(own_.values.data() + first);
-    __builtin_prefetch(own_.values.data() + first + 7);
+    if (k + 2 * lead >= list.size()) return;
+    const LocalIndex later = list[k + 2 * lead];
+    __builtin_prefetch(later < own_rows_ ? static_cast<const void*>(&own_.pointers[later])
+                                         : &fetched_[later - own_rows_]);
+    const SparseRow row = (*this)[list[k + lead]];
+    if (row.length == 0) return;
+    __builtin_prefetch(row.columns);
+    __builtin_prefetch(row.values);
+    __builtin_prefetch(row.values + 7);
     if (!has_long_rows_) return;
-    __builtin_prefetch(own_.columns.data() + first + 16);
-    __builtin_prefetch(own_.values.data() + first + 15);
-    __builtin_prefetch(own_.values.data() + first + 23);
+    __builtin_prefetch(row.columns + 16);
+    __builtin_prefetch(row.values + 15);
+    __builtin_prefetch(row.values + 23);
   }
-  Offset row_count() const { return Offset{own_rows_} + fetched_.rows(); }
-  Offset nonzeros() const { return own_.nonzeros() + fetched_.nonzeros(); }
+  Offset row_count() const { return own_rows_ + std::ssize(fetched_); }
+  Offset nonzeros() const { return own_.nonzeros() + std::ssize(fetched_columns_); }
   // The matrix's ghost columns, and then those that only the fetched rows have.
   const std::vector<GlobalIndex>& ghosts() const { return ghosts_; }
+  // The fetched entries, counted in the order of their owners.
+  std::span<const Segment> arrivals() const { return arrivals_; }
   std::size_t column_count() const { return own_.own_columns + ghosts_.size(); }
 
  private:
   const Csr<double>& own_;
   LocalIndex own_rows_;
   bool has_long_rows_ = own_.nonzeros() > Offset{10} * own_rows_;
-  Csr<double> fetched_;
+  std::vector<Segment> arrivals_;
+  HostArray<LocalIndex> fetched_columns_;
+  HostArray<double> fetched_values_;
+  HostArray<SparseRow> fetched_;  // within those two
   std::vector<GlobalIndex> ghosts_;
 };
 
