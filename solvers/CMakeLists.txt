@@ -122,6 +122,7 @@ add_library(echelon_solvers STATIC
   sparse/transpose.cpp
   sparse/triangle.cpp
   strategy/advice.cpp
+  strategy/course.cpp
   strategy/description.cpp
   strategy/factor_quotes.cpp
   strategy/prices.cpp

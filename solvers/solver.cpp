@@ -7,10 +7,8 @@
 #include "solvers/krylov/methods.hpp"
 #include "solvers/preconditioners/built.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
-#include "solvers/strategy/advice.hpp"
+#include "solvers/strategy/course.hpp"
 #include "solvers/strategy/description.hpp"
-#include "solvers/strategy/prices.hpp"
-#include "solvers/strategy/strategy.hpp"
 
 namespace echelon {
 namespace {
@@ -54,9 +52,9 @@ class Solver<T>::Parts final : public Ladder {
         columns_(columns),
         log_(log),
         strategy_(std::move(strategy)),
+        course_(new_course()),
         system_(device, matrix, facts, strategy_.rungs[0], columns, log) {
     announce_choice();
-    take_reduction();
     set_up_first_rung();
     driver_ = std::make_unique<Driver<T>>(*workspace_, system_, *this);
   }
@@ -72,9 +70,7 @@ class Solver<T>::Parts final : public Ladder {
         std::exchange(strategy_, choose_strategy(device_.comm(), matrix, strategy_.asked, columns_,
                                                  facts.preconditioner_matrix, &strategy_));
     has_factored_ = found_singular_ = false;
-    late_quotes_ = {};
-    advice_.clear();
-    take_reduction();
+    course_ = new_course();
     if (describe(last.rungs[0]) != describe(strategy_.rungs[0])) announce_choice();
     system_.update(matrix, facts, strategy_.rungs[0], log_);
     const bool keeps = keep_preconditioner && first_;
@@ -111,7 +107,7 @@ class Solver<T>::Parts final : public Ladder {
 
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
-    late_quotes_ = {};
+    course_->forget_late_quotes();
     if (rung_ != first_rung_ || !batch_) set_up_from(first_rung_);
   }
 
@@ -119,7 +115,7 @@ class Solver<T>::Parts final : public Ladder {
   SolveOutcome annotated(SolveOutcome outcome) {
     if (built_) outcome.levels = built_->levels();
     if (const FactorFacts* factor = built_ ? built_->factor_facts() : nullptr) {
-      outcome.factor = std::make_shared<const FactorFacts>(of_the_system(*factor));
+      outcome.factor = std::make_shared<const FactorFacts>(course_->of_the_system(*factor));
     }
     outcome.singular = outcome.singular || found_singular_;
     const bool failed =
@@ -127,8 +123,9 @@ class Solver<T>::Parts final : public Ladder {
     const auto fell_short =
         std::ranges::find(outcome.columns, outcome.status, &ColumnOutcome::status);
     if (!failed) return outcome;
-    if (has_own_settings() && (fell_short->may_gain || fell_short->reason == "limit")) {
-      outcome.message += fmt::format("\n  {}", advice());
+    const bool wants_advice = fell_short->may_gain || fell_short->reason == "limit";
+    if (wants_advice && !course_->advice_after(rung_).empty()) {
+      outcome.message += fmt::format("\n  {}", course_->advice_after(rung_));
     } else if (rung_ > 0 && fell_short->may_gain) {
       // The advice for the last rung alone would only lead back to what has been tried.
       outcome.message = fmt::format(
@@ -147,13 +144,11 @@ class Solver<T>::Parts final : public Ladder {
   std::int64_t patience() const override { return is_last() ? 0 : review_period(options()); }
 
   bool gives_up(Pace pace) override {
-    if (pace.stall >= patience_for(strategy_.traits, options())) return true;
-    return factor_costs_less(pace.iterations_left *
-                             price_of_iteration(strategy_.traits, options(), columns_));
+    return course_->gives_up(rung_, pace.stall, pace.iterations_left);
   }
 
   bool climb(const std::string& why, std::int64_t stall) override {
-    const std::size_t next = rung_after(stall);
+    const std::size_t next = course_->rung_after(rung_, stall);
     announce_move(next, why);
     const std::size_t last_used = rung_;
     try {
@@ -194,88 +189,9 @@ class Solver<T>::Parts final : public Ladder {
   // What a method's vectors depend on: its kind, its restart, and whether it has a preconditioner.
   using MethodShape = std::tuple<MethodKind, std::optional<int>, bool>;
 
-  bool has_own_settings() const {
-    const SolverOptions& asked = strategy_.asked;
-    return asked.method != MethodKind::direct &&
-           (asked.method != MethodKind::automatic ||
-            asked.preconditioner.kind != PreconditionerKind::automatic);
-  }
-
-  const std::string& advice() {
-    if (advice_.empty()) advice_ = fitting_advice(device_.comm(), *matrix_, options());
-    return advice_;
-  }
-
-  // The first with a factor that `auto` may price, after a rung that iterates.
-  std::optional<std::size_t> factor_rung() const {
-    if (options().preconditioner.kind == PreconditionerKind::direct) return std::nullopt;
-    for (std::size_t rung = rung_ + 1; rung < strategy_.rungs.size(); ++rung) {
-      if (strategy_.rungs[rung].preconditioner.direct.has_budget()) return rung;
-    }
-    return std::nullopt;
-  }
-
-  bool factor_costs_less(double price) {
-    const std::optional<std::size_t> rung = factor_rung();
-    if (!rung) return false;
-    const PreconditionerOptions& factor = strategy_.rungs[*rung].preconditioner;
-    FlopLimits limits = flops_within(price, strategy_.traits, columns_);
-    if (limits.before_analysis <= 0) return false;
-    // Few sizes are asked for, since each takes samples.
-    limits.before_analysis = std::ldexp(1.0, std::ilogb(limits.before_analysis));
-    if (!quotes().plan && limits.before_analysis > late_quotes_.refused_flops) {
-      late_quotes_.ask(device_.comm(), matrix_for(factor), strategy_.traits, limits, factor.direct);
-    }
-    const bool costs_less = quotes().is_within(limits, factor.direct);
-    if (!costs_less) reduction_.reset();
-    return costs_less;
-  }
-
-  const FactorQuotes& quotes() const {
-    return strategy_.quotes.plan ? strategy_.quotes : late_quotes_;
-  }
-
-  // For a column that has stalled so long, or 0 if the rung has failed in another way.
-  std::size_t rung_after(std::int64_t stall) {
-    std::size_t next = rung_ + 1;
-    // Another method does not cure a slow preconditioner of auto's choice.
-    if (stall > 0 && strategy_.asked.preconditioner.kind == PreconditionerKind::automatic &&
-        options().preconditioner.kind != PreconditionerKind::direct &&
-        strategy_.rungs[next].preconditioner == options().preconditioner &&
-        next + 1 < strategy_.rungs.size()) {
-      ++next;
-    }
-    const std::optional<std::size_t> factor = factor_rung();
-    if (!factor || factor == next) return next;
-    const bool was_outbid = stall > 0 && stall < patience_for(strategy_.traits, options());
-    const double price = price_of_solve(strategy_.traits, strategy_.rungs[next], columns_);
-    return was_outbid || factor_costs_less(price) ? *factor : next;
-  }
-
-  // The rows may have moved since the choice was made.
-  void take_reduction() {
-    reduction_ = std::move(std::get<ReductionPointer<T>>(strategy_.reduction));
-    if (reduction_ && reduction_->matrix.row_layout != matrix_->row_layout) reduction_.reset();
-  }
-
-  const Reduction<T>& reduction() {
-    if (!reduction_)
-      reduction_ = reduce(device_.comm(), *matrix_, strategy_.reduced->scales_rows).reduction;
-    return *reduction_;
-  }
-
-  const HostMatrix<T>& matrix_for(const PreconditionerOptions& preconditioner) {
-    if (strategy_.builds_on_reduction(preconditioner)) return reduction().matrix;
-    return facts_.preconditioner_matrix ? *facts_.preconditioner_matrix : *matrix_;
-  }
-
-  // The reduction may have changed the signs of rows.
-  FactorFacts of_the_system(FactorFacts factor) const {
-    if (!factor.inertia || !strategy_.builds_on_reduction(options().preconditioner)) return factor;
-    (*factor.inertia)[0] -= strategy_.reduced->turned_positive;
-    (*factor.inertia)[1] += strategy_.reduced->turned_positive;
-    if (strategy_.reduced->scales_rows) factor.inertia.reset();
-    return factor;
+  std::unique_ptr<Course<T>> new_course() {
+    return std::make_unique<Course<T>>(device_.comm(), strategy_, *matrix_,
+                                       facts_.preconditioner_matrix, columns_);
   }
 
   std::vector<double> signature(std::size_t rung) const {
@@ -334,8 +250,8 @@ class Solver<T>::Parts final : public Ladder {
         }
         if (error.code() != ExitCode::numerical) throw;
         if (next == strategy_.rungs.size()) {
-          if (!has_own_settings() || facts_.preconditioner_matrix) throw;
-          throw device_.comm().share(error).advising(advice());
+          if (facts_.preconditioner_matrix || course_->advice_after(rung_).empty()) throw;
+          throw device_.comm().share(error).advising(course_->advice_after(rung_));
         }
         announce_move(next, first_line(error.what()), error.row().has_value());
         rung_ = next;
@@ -365,9 +281,9 @@ class Solver<T>::Parts final : public Ladder {
     }
     const bool meets_fixed_rows = strategy_.reduced && needs_symmetry(rung.method);
     const HostArray<T> fixed_inverse =
-        meets_fixed_rows ? reduction().fixed_inverse : HostArray<T>();
+        meets_fixed_rows ? course_->reduction().fixed_inverse : HostArray<T>();
     // A later rung makes it again, which is cheap beside its set-up.
-    reduction_.reset();
+    course_->forget_reduction();
     a_.point_to(system_.operator_from(*product()));
     device_.comm().agree([&] {
       if (!workspace_) {
@@ -392,11 +308,12 @@ class Solver<T>::Parts final : public Ladder {
 
   Built preconditioner_with(const PreconditionerOptions& wanted) {
     if (first_ && first_->options() == wanted) return first_;
-    const HostMatrix<T>& matrix = matrix_for(wanted);
+    const HostMatrix<T>& matrix = course_->matrix_for(wanted);
     PreconditionerSource<T> source{device_,  matrix, nullptr,
                                    columns_, log_,   facts_.expects_updates && !first_};
     if (&matrix == matrix_) source.system_product = [this] { return product(); };
-    if (strategy_.builds_on_reduction(wanted)) source.row_operations = &reduction().row_operations;
+    if (strategy_.builds_on_reduction(wanted))
+      source.row_operations = &course_->reduction().row_operations;
     source.hints = hints();
     if (outdated_ && outdated_->options() == wanted) {
       Built last = std::move(outdated_);
@@ -408,7 +325,8 @@ class Solver<T>::Parts final : public Ladder {
   }
 
   FactorHints<T> hints() {
-    FactorHints<T> hints{.plan = quotes().plan, .plan_is_fresh = quotes().plan_is_fresh};
+    const FactorQuotes& quotes = course_->quotes();
+    FactorHints<T> hints{.plan = quotes.plan, .plan_is_fresh = quotes.plan_is_fresh};
     if (facts_.show_factoring) hints.progress = *facts_.show_factoring;
     if (NullProjection<T>* null = system_.null_space()) {
       hints.null_vectors = null->count();
@@ -428,10 +346,7 @@ class Solver<T>::Parts final : public Ladder {
   int columns_;
   Log& log_;
   Strategy strategy_;
-  // Made in mid-solve, and kept apart so that no update depends on the solves before it.
-  FactorQuotes late_quotes_;
-  ReductionPointer<T> reduction_;  // only while a rung is being set up or priced
-  std::string advice_;
+  std::unique_ptr<Course<T>> course_;
   System<T> system_;
   std::size_t rung_ = 0;
   std::size_t first_rung_ = 0;

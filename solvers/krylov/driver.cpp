@@ -325,10 +325,11 @@ Rules Driver<T>::rules() const {
   return {ladder_.options(), !std::is_same_v<T, Wide<T>>, system_.traits()};
 }
 
-// Tells the two sets of weights apart that a matrix can have, on which saved norms depend.
+// Tells the two sets of weights apart that a matrix can have, on which saved norms depend. Earlier
+// releases found the second in another way, and stored 1.
 template <class T>
 std::vector<double> Driver<T>::weighting() const {
-  return {system_.plainer_weights() ? 1.0 : 0.0};
+  return {system_.plainer_weights() ? 2.0 : 0.0};
 }
 
 template <class T>

@@ -152,7 +152,10 @@ def test_block_size_and_near_null_space_reach_multigrid(client):
     for run in runs:
         assert_right(run)
     scalar, blocks, modes = (run.solves[0].iterations for run in runs)
-    assert scalar > blocks > modes
+    assert scalar > blocks >= modes
+    # Multigrid finds rotations of its own, so the given ones show in the bits alone.
+    found, given = (re.search(r"result_hash: (.*)", run.text)[1] for run in runs[1:])
+    assert found != given
 
 
 @pytest.mark.parametrize("problem", [(), ("-truss",)], ids=["constant", "rigid"])
