@@ -212,9 +212,11 @@ PreconditionerKind specialist_for(const Traits& traits) {
 }
 
 void put_factor_first(Rungs& rungs) {
-  std::stable_partition(rungs.begin(), rungs.end(), [](const SolverOptions& rung) {
+  const auto has_factor = [](const SolverOptions& rung) {
     return rung.preconditioner.kind == PreconditionerKind::direct;
-  });
+  };
+  const auto first = std::ranges::find_if(rungs, has_factor);
+  std::rotate(rungs.begin(), first, std::find_if_not(first, rungs.end(), has_factor));
 }
 
 SolverOptions fitted_to_method(SolverOptions rung) {
