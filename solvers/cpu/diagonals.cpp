@@ -1,7 +1,9 @@
 #include "solvers/cpu/diagonals.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
+#include <utility>
 
 namespace echelon {
 namespace {
@@ -24,6 +26,53 @@ bool find_full_diagonals(const Pattern& a, LocalIndex first, Diagonals& found) {
   for (LocalIndex k = 0; k < length; ++k) found.offsets[k] = columns[k] - first;
   std::fill_n(found.masks.begin(), length, Diagonals::all_rows);
   return true;
+}
+
+// On a disturbed grid: every row's diagonals are among the few that were found last. It finds only
+// what merging would.
+bool find_diagonals_again(const Pattern& a, LocalIndex first, Offset widest, Diagonals& found) {
+  using Lanes = LocalIndex __attribute__((vector_size(16)));
+  constexpr int lanes = 4;
+  constexpr int parts = 4;
+  const int width = found.width;
+  if (width == 0 || width > parts * lanes) return false;
+  const std::span known = std::span(found.offsets).first(width);
+  if (std::ranges::adjacent_find(known, std::greater_equal<>()) != known.end()) return false;
+  LocalIndex padded[parts * lanes];
+  std::ranges::fill(padded, std::numeric_limits<LocalIndex>::min());
+  std::ranges::copy(known, padded);
+  Lanes offsets[parts];
+  std::memcpy(offsets, padded, sizeof offsets);
+
+  Lanes masks[parts]{};
+  for (int r = 0; r < slice_height; ++r) {
+    Lanes hits[parts]{};
+    LocalIndex before = -1;
+    LocalIndex descents = 0;
+    for (const LocalIndex column : a.columns_of(first + r)) {
+      descents += std::exchange(before, column) >= column ? 1 : 0;
+#pragma GCC unroll 4
+      for (int p = 0; p < parts; ++p) hits[p] -= offsets[p] == column - first - r;
+    }
+    Lanes count{};
+#pragma GCC unroll 4
+    for (int p = 0; p < parts; ++p) {
+      count += hits[p];
+      masks[p] |= hits[p] << r;
+    }
+    if (descents > 0 || count[0] + count[1] + count[2] + count[3] != a.length(first + r)) {
+      return false;
+    }
+  }
+  LocalIndex rows_with[parts * lanes];
+  std::memcpy(rows_with, masks, sizeof rows_with);
+  found.width = 0;
+  for (int d = 0; d < width; ++d) {
+    found.offsets[found.width] = padded[d];
+    found.masks[found.width] = static_cast<std::uint8_t>(rows_with[d]);
+    found.width += rows_with[d] == 0 ? 0 : 1;
+  }
+  return found.width <= widest;
 }
 
 // At the edge of a grid: every row's diagonals are among those of the longest.
@@ -84,7 +133,8 @@ bool Diagonals::find(const Pattern& a, LocalIndex first, LocalIndex column_end) 
     const Offset entries = a.pointers[first + slice_height] - a.pointers[first];
     const Offset widest = std::min<Offset>(entries * 4 / 3 / slice_height, longest_chained_row);
     masked = true;
-    if (!find_diagonals_of_longest(a, first, widest, *this) &&
+    if (!find_diagonals_again(a, first, widest, *this) &&
+        !find_diagonals_of_longest(a, first, widest, *this) &&
         !merge_diagonals(a, first, widest, *this)) {
       return false;
     }

@@ -31,10 +31,17 @@ struct Diagonals {
   // Writes the slice's values by diagonal, with zeros for padding.
   template <class T>
   void copy_values(const Csr<T>& a, LocalIndex first, T* to) const {
+    const T zero{};
     const T* next = a.values_of(first).data();
     for (int r = 0; r < slice_height; ++r) {
       if (masked) {
-        for (int d = 0; d < width; ++d) to[d * slice_height + r] = has(d, r) ? *next++ : T{};
+        // With no branch, which an irregular mesh would defeat.
+        for (int d = 0; d < width; ++d) {
+          const T* const choices[] = {&zero, next};
+          const unsigned present = masks[d] >> r & 1U;
+          to[d * slice_height + r] = *choices[present];
+          next += present;
+        }
       } else {
         for (int d = 0; d < width; ++d) to[d * slice_height + r] = *next++;
       }

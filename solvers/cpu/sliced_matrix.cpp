@@ -27,6 +27,19 @@ struct LooseRow {
   bool near;
 };
 
+LocalIndex highest_column(const Pattern& a) {
+  // Separate maxima, which the compiler makes vectors of.
+  constexpr std::size_t lanes = 16;
+  std::array<LocalIndex, lanes> highest{};
+  const LocalIndex* const columns = a.columns.data();
+  std::size_t k = 0;
+  for (; k + lanes <= a.columns.size(); k += lanes) {
+    for (std::size_t l = 0; l < lanes; ++l) highest[l] = std::max(highest[l], columns[k + l]);
+  }
+  for (; k < a.columns.size(); ++k) highest[0] = std::max(highest[0], columns[k]);
+  return std::ranges::max(highest);
+}
+
 bool is_near_row(const Pattern& a, LocalIndex row) {
   const auto columns = a.columns_of(row);
   return !columns.empty() && a.length(row) <= longest_chained_row &&
@@ -124,8 +137,7 @@ class Slicer {
                  a.nonzeros() >= fewest_mirrored_nonzeros &&
                  a.nonzeros() <= longest_mirrored_rows * a.rows()),
         sources_(mirrors_ ? a.rows() / slice_height + 1 : 0) {
-    LocalIndex highest = 0;
-    for (const LocalIndex column : a.columns) highest = std::max(highest, column);
+    const LocalIndex highest = highest_column(a);
     has_ghosts_ = !a.columns.empty() && a.is_ghost(highest);
     // The ghosts of several columns are interleaved, so no vector load can take them.
     column_end_ = columns == 1 ? highest + 1 : a.own_columns;
@@ -376,9 +388,8 @@ class Slicer {
         return row.near != next->near || row.length != next->length;
       });
       to.bundles.push_back({next->length, static_cast<std::uint16_t>(end - next), next->near});
-      for (int count = interleaved_rows; count > 0; count /= 2) {
-        for (; end - next >= count; next += count) interleave({next, next + count}, to);
-      }
+      interleave<interleaved_rows>({next, end}, to);
+      next = end;
     }
   }
 
@@ -399,26 +410,44 @@ class Slicer {
     return count;
   }
 
+  // Rows of one kind and length, in groups of `count`, and the rest in smaller ones.
+  template <Offset count>
   void interleave(std::span<const LooseRow> rows, SlicedPattern& to) {
-    const Offset count = std::ssize(rows);
+    if (rows.empty()) return;
+    const Offset taken = std::ssize(rows) / count * count;
     const Offset length = rows.front().length;
     const bool near = rows.front().near;
     SlicedPattern::Window& window = to.windows.back();
-    T* values = extend(sliced_.values, count * length);
-    LocalIndex* wide = extend(to.wide, near ? count : count * length);
-    std::uint16_t* narrow = extend(to.narrow, near ? count * length : count);
-    for (Offset r = 0; r < count; ++r) {
-      const LocalIndex* columns = a_.columns_of(rows[r].row).data();
-      const T* entries = a_.values_of(rows[r].row).data();
-      for (Offset k = 0; k < length; ++k) values[k * count + r] = entries[k];
-      for (Offset k = 0; k < (near ? 1 : length); ++k) wide[k * count + r] = columns[k];
-      narrow[r] = static_cast<std::uint16_t>(rows[r].row - window.first_row);
-      if (!near) continue;
-      for (Offset k = 1; k < length; ++k) {
-        narrow[k * count + r] = static_cast<std::uint16_t>(columns[k] - columns[0]);
+    T* values = extend(sliced_.values, taken * length);
+    LocalIndex* wide = extend(to.wide, near ? taken : taken * length);
+    std::uint16_t* narrow = extend(to.narrow, near ? taken * length : taken);
+    for (Offset first = 0; first < taken; first += count) {
+      const LocalIndex* columns[count];
+      const T* entries[count];
+#pragma GCC unroll 4
+      for (Offset r = 0; r < count; ++r) {
+        const LocalIndex row = rows[first + r].row;
+        columns[r] = a_.columns_of(row).data();
+        entries[r] = a_.values_of(row).data();
+        *narrow++ = static_cast<std::uint16_t>(row - window.first_row);
+        if (near) window.front = std::max(window.front, columns[r][length - 1] + 1);
       }
-      window.front = std::max(window.front, columns[length - 1] + 1);
+      for (Offset k = 0; k < length; ++k) {
+#pragma GCC unroll 4
+        for (Offset r = 0; r < count; ++r) *values++ = entries[r][k];
+      }
+      for (Offset k = 0; k < (near ? 1 : length); ++k) {
+#pragma GCC unroll 4
+        for (Offset r = 0; r < count; ++r) *wide++ = columns[r][k];
+      }
+      for (Offset k = 1; near && k < length; ++k) {
+#pragma GCC unroll 4
+        for (Offset r = 0; r < count; ++r) {
+          *narrow++ = static_cast<std::uint16_t>(columns[r][k] - columns[r][0]);
+        }
+      }
     }
+    if constexpr (count > 1) interleave<count / 2>(rows.subspan(taken), to);
   }
 
   const Csr<T>& a_;

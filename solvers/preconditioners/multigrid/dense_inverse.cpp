@@ -1,6 +1,7 @@
 #include "solvers/preconditioners/multigrid/dense_inverse.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "solvers/sparse/properties.hpp"
@@ -19,13 +20,48 @@ struct DenseLu {
   std::vector<std::size_t> columns;
 };
 
+// Two entries at a time, as every processor can.
+using EntryPair = double __attribute__((vector_size(2 * sizeof(double))));
+
+EntryPair pair_at(const double* entries) {
+  EntryPair pair;
+  std::memcpy(&pair, entries, sizeof pair);
+  return pair;
+}
+
+double largest_size_in(std::span<const double> row) {
+  EntryPair lowest[2]{};
+  EntryPair highest[2]{};
+  std::size_t j = 0;
+  for (; j + 4 <= row.size(); j += 4) {
+#pragma GCC unroll 2
+    for (std::size_t half = 0; half < 2; ++half) {
+      const EntryPair pair = pair_at(&row[j + 2 * half]);
+      lowest[half] = pair < lowest[half] ? pair : lowest[half];
+      highest[half] = pair > highest[half] ? pair : highest[half];
+    }
+  }
+  double largest = 0;
+  for (; j < row.size(); ++j) largest = std::max(largest, std::fabs(row[j]));
+  for (const EntryPair pair : {-lowest[0], -lowest[1], highest[0], highest[1]}) {
+    largest = std::max({largest, pair[0], pair[1]});
+  }
+  return largest;
+}
+
 // Complete pivoting that favours the diagonal, so that a symmetric matrix is treated symmetrically.
 void bring_up_pivot(DenseLu& lu, std::size_t k) {
   DenseRows& a = lu.factors;
   std::size_t row = k;
   std::size_t column = k;
   double best = 0;
+  std::vector<std::size_t> places(a.size());  // of the matrix's columns in the factors
+  for (std::size_t j = 0; j < a.size(); ++j) places[lu.columns[j]] = j;
   for (std::size_t i = k; i < a.size(); ++i) {
+    const std::size_t diagonal = places[lu.rows[i]];
+    const bool may_win = (diagonal >= k && 2 * std::fabs(a[i][diagonal]) > best) ||
+                         largest_size_in(std::span(a[i]).subspan(k)) > best;
+    if (!may_win) continue;
     for (std::size_t j = k; j < a.size(); ++j) {
       const double merit = std::fabs(a[i][j]) * (lu.rows[i] == lu.columns[j] ? 2 : 1);
       if (merit > best) std::tie(best, row, column) = std::tuple(merit, i, j);
@@ -43,7 +79,13 @@ void bring_up_pivot(DenseLu& lu, std::size_t k) {
 
 void subtract_multiple(std::span<double> from, double multiple, std::span<const double> row) {
   if (multiple == 0) return;
-  for (std::size_t j = 0; j < from.size(); ++j) from[j] -= multiple * row[j];
+  std::size_t j = 0;
+#pragma GCC unroll 2
+  for (; j + 2 <= from.size(); j += 2) {
+    const EntryPair difference = pair_at(&from[j]) - multiple * pair_at(&row[j]);
+    std::memcpy(&from[j], &difference, sizeof difference);
+  }
+  if (j < from.size()) from[j] -= multiple * row[j];
 }
 
 DenseLu factor_densely(DenseRows matrix) {
