@@ -148,6 +148,11 @@ class Slicer {
     sliced_.values.reserve(a.nonzeros() * 4 / 3 + a.rows() + 4 * slice_height);
     sliced_.interior.wide.reserve(a.nonzeros() + SlicedPattern::far_lead);
     sliced_.interior.narrow.reserve(a.nonzeros() + a.rows());
+    // With a thin halo, a whole huge page would be mostly wasted.
+    if (highest - a.own_columns > a.own_columns / 8) {
+      sliced_.boundary.wide.reserve(a.nonzeros() + SlicedPattern::far_lead);
+      sliced_.boundary.narrow.reserve(a.rows());
+    }
   }
 
   SlicedMatrix<T> slice() {
@@ -204,6 +209,7 @@ class Slicer {
     std::vector<LooseRow> interior_rows;
     std::vector<LooseRow> boundary_rows;
     interior_rows.reserve(end - window);
+    boundary_rows.reserve(has_ghosts_ ? end - window : 0);
     open_window(sliced_.interior, window);
     for (LocalIndex first = window; first < end; first += slice_height) {
       if (first + slice_height <= end && finds_slice(first)) {

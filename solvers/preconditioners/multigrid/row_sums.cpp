@@ -173,17 +173,17 @@ RowsWithGhosts::RowsWithGhosts(const Communicator& comm, const Matrix& matrix,
 
 RowWriter::RowWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts,
                      Offset expected_nonzeros)
-    : matrix_{std::move(rows), std::move(columns), {}, {ghosts.begin(), ghosts.end()}} {
-  const LocalIndex own = matrix_.local.own_columns = matrix_.column_layout.local_size();
-  std::ranges::sort(matrix_.ghosts);
-  const auto place_of = [this](GlobalIndex column) {
-    return static_cast<LocalIndex>(std::ranges::lower_bound(matrix_.ghosts, column) -
-                                   matrix_.ghosts.begin());
-  };
-  if (own > 0) below_ = place_of(matrix_.column_layout.to_global(0));
+    : matrix_{std::move(rows), std::move(columns)} {
+  NumberedColumns numbered = number_columns(matrix_.column_layout, ghosts);
+  const LocalIndex own = matrix_.local.own_columns = numbered.own;
+  matrix_.ghosts = std::move(numbered.ghosts);
+  if (own > 0) {
+    const auto place = std::ranges::lower_bound(matrix_.ghosts, matrix_.column_layout.to_global(0));
+    below_ = static_cast<LocalIndex>(place - matrix_.ghosts.begin());
+  }
   ghost_keys_.reserve(ghosts.size());
-  for (const GlobalIndex ghost : ghosts) {
-    const LocalIndex key = place_of(ghost) - below_;
+  for (const LocalIndex column : numbered.local) {
+    const LocalIndex key = column - own - below_;
     ghost_keys_.push_back(key < 0 ? key : own + key);
   }
   matrix_.local.pointers.reserve(matrix_.row_layout.local_size() + 1);
