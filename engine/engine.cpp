@@ -19,6 +19,7 @@ MatrixPointer<T> in_precision(const Communicator& comm, const MatrixPointer<Wide
 // The preconditioner's own matrix may come and go.
 std::vector<std::string_view> lasting_keys(const Attached& attached) {
   std::vector<std::string_view> keys;
+  keys.reserve(attached.vectors.size() + attached.matrices.size());
   for (const auto& [key, vectors] : attached.vectors) keys.push_back(key);
   for (const auto& [key, matrix] : attached.matrices) {
     if (key != attachment::matrix) keys.push_back(key);

@@ -51,9 +51,10 @@ class Workspace {
   // that are 0 there.
   void meet_fixed_rows() {
     if (!fixed_) return;
-    run(ScaleRows<T>{fixed_->inverse.data(), r, fixed_->step});
-    run(Add<T>{fixed_->step, x});
-    A.apply(fixed_->step, scratch);
+    Fixed& fixed = *fixed_;
+    run(ScaleRows<T>{fixed.inverse.data(), r, fixed.step});
+    run(Add<T>{fixed.step, x});
+    A.apply(fixed.step, scratch);
     run(Blend<T>{-1, scratch, 1, r});
   }
 

@@ -24,7 +24,7 @@ using Coefficient = std::function<double(GlobalIndex, GlobalIndex)>;
 constexpr GlobalIndex side = 48;
 constexpr SolverOptions defaults{.accuracy = 1e-6, .tolerance_given = false};
 
-SolverOptions with(PreconditionerOptions preconditioner,
+SolverOptions with(const PreconditionerOptions& preconditioner,
                    MethodKind method = MethodKind::automatic) {
   SolverOptions options = defaults;
   options.method = method;
