@@ -79,7 +79,8 @@ Parts parts_of_step(const Case& settings, const Step& step, const StepOutline& o
   parts.input = inputs * wide;
   parts.result = rows * outline.result.columns * entry;
   parts.operands = parts.result + (single ? inputs * entry : 0);
-  if ((settings.reorder != Reorder::none || settings.partition == Partition::graph) &&
+  if ((settings.reorder == Reorder::rcm || settings.reorder == Reorder::cells ||
+       settings.partition == Partition::graph) &&
       may_renumber(step, outline.matrix.rows == outline.matrix.columns)) {
     // The old numbering is freed, unless it is the matrix that was read.
     parts.placing =

@@ -34,6 +34,7 @@ bool sweeps_dominate(const Workload& workload, const std::optional<Strategy>& st
 Distribution wanted_distribution(const EngineContext& context, const Workload& workload,
                                  bool square) {
   Distribution wanted{context.options.partition, context.options.reorder};
+  if (wanted.reorder == Reorder::automatic) wanted.reorder = Reorder::none;
   if (may_renumber(workload.computation, square)) return wanted;
   const std::string_view why =
       square ? "a triangular solve must keep the order of its rows" : "the matrix is not square";

@@ -42,7 +42,7 @@ struct HaloSize {
 // Where the rows of a step's operator went.
 struct Distribution {
   Partition partition = Partition::rows;  // never `auto`
-  Reorder reorder = Reorder::none;
+  Reorder reorder = Reorder::none;        // likewise
   HaloSize halo_as_read;
   HaloSize halo;
 };

@@ -22,7 +22,7 @@ struct Computation {
 
 enum class Precision { binary64, binary32 };
 enum class Partition { automatic, rows, wavefront, graph };
-enum class Reorder { none, rcm };
+enum class Reorder { automatic, none, rcm, cells };
 
 struct ValidationOptions {
   bool enabled = true;
@@ -35,7 +35,8 @@ struct EngineOptions {
   Precision precision = Precision::binary64;
   BackendOptions backend;
   Partition partition = Partition::automatic;
-  Reorder reorder = Reorder::none;
+  Reorder reorder = Reorder::automatic;
+  std::optional<int> threads;  // of each rank; its share of the cores when absent
   ValidationOptions validation;
 };
 

@@ -45,7 +45,9 @@ inline constexpr auto partition_names = std::to_array<Named<Partition>>({
     {"graph", Partition::graph},
 });
 inline constexpr auto reorder_names = std::to_array<Named<Reorder>>({
+    {"auto", Reorder::automatic},
     {"none", Reorder::none},
+    {"cells", Reorder::cells},
     {"rcm", Reorder::rcm},
 });
 inline constexpr auto flag_or_auto_names = std::to_array<Named<std::optional<bool>>>({

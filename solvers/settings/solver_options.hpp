@@ -27,7 +27,7 @@ enum class PreconditionerKind {
   schur
 };
 enum class Scope { global, rank };
-enum class Ordering { natural, multicolor, rcm, amd };
+enum class Ordering { natural, multicolor, rcm, amd, blocks };
 enum class Aggregation { automatic, smoothed, plain };
 enum class CycleShape { automatic, v, w };
 enum class NullSpaceKind { automatic, none, constant, given };
@@ -63,6 +63,7 @@ inline constexpr auto scope_names =
     std::to_array<Named<Scope>>({{"global", Scope::global}, {"rank", Scope::rank}});
 inline constexpr auto ordering_names = std::to_array<Named<Ordering>>({
     {"natural", Ordering::natural},
+    {"blocks", Ordering::blocks},
     {"multicolor", Ordering::multicolor},
     {"rcm", Ordering::rcm},
     {"amd", Ordering::amd},
@@ -156,6 +157,7 @@ struct PreconditionerOptions {
   PreconditionerKind kind = PreconditionerKind::automatic;
   Scope scope = Scope::global;
   Ordering ordering = Ordering::natural;
+  bool system_in_blocks = false;  // the whole system has that ordering. Only placing sets it.
   // For iluk the highest level. For ilut the most entries, as a multiple of the matrix's.
   std::optional<double> fill;
   double drop = 1e-3;               // for ilut, relative to the largest entry of the matrix's row

@@ -113,11 +113,13 @@ Fingerprint fingerprint_of(const Communicator& comm, const Case& settings, const
   }
   // A generator sets it for any preconditioner, and a renumbering keeps such blocks together.
   const int block_size = step.solver.preconditioner.multigrid.block_size.value_or(1);
-  if (step.operation == Operation::solve && settings.reorder != Reorder::none && block_size > 1) {
+  // What `auto` does follows from the matrix, and a state is saved in the input's order.
+  const Reorder reorder = settings.reorder == Reorder::automatic ? Reorder::none : settings.reorder;
+  if (step.operation == Operation::solve && reorder != Reorder::none && block_size > 1) {
     fingerprint["solver.preconditioner.block_size"] = std::to_string(block_size);
   }
   fingerprint["precision"] = name_in(precision_names, settings.precision);
-  fingerprint["reorder"] = name_in(reorder_names, settings.reorder);
+  fingerprint["reorder"] = name_in(reorder_names, reorder);
   fingerprint["validate"] = describe(settings.validation);
   return fingerprint;
 }
