@@ -106,6 +106,7 @@ int run_collective(echelon_solver* given, Call call,
     try {
       begin_call(solver, call);
       const CallerMemory::Scope card(solver.surroundings().memory);
+      const ThreadScope threads(solver.threads());
       work(solver);
       solver.comm().barrier();
     } catch (...) {

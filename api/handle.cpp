@@ -28,7 +28,7 @@ bool stops_a_solve(const std::string& key) {
          key == "solver.max_iterations";
 }
 bool shapes_set_up(const std::string& key) {
-  return !stops_a_solve(key) && !key.starts_with("validate");
+  return !stops_a_solve(key) && !key.starts_with("validate") && key != "threads";
 }
 bool picks_device(const std::string& key) { return key == "backend" || key.starts_with("cuda"); }
 
@@ -93,6 +93,10 @@ void SolverHandle::set_options(const char* yaml) {
     options = read_options(merged);
     if (options.engine.partition == Partition::graph) require_graph_partitioner();
   });
+  if (!threads_ || options.engine.threads != around_.options.engine.threads) {
+    threads_ = RankThreads(*comm_, options.engine.threads);
+    unsaid_warning_ = threads_->warning();
+  }
   const Value before = std::exchange(options_, std::move(merged));
   if (!agree_on(before, options_, shapes_set_up)) drop_engine();
   if (!agree_on(before, options_, picks_device)) around_.device.reset();
@@ -161,6 +165,7 @@ void SolverHandle::set_up(const echelon_matrix* matrix, std::int64_t columns, in
   if ((flags & ~(ECHELON_NO_UPDATES | ECHELON_PRECONDITIONER_ONLY)) != 0) {
     throw bad_input("the flags {} are unknown\n  give 0, or echelon_set_up_flags", flags);
   }
+  if (!unsaid_warning_.empty()) around_.log.warn(std::exchange(unsaid_warning_, {}));
   held_ = hold_matrix(around_,
                       {*comm_, around_.memory, matrix, "the matrix", CallerMatrix::Needs::pattern},
                       std::max(static_cast<int>(columns), 1), flags);
@@ -226,10 +231,12 @@ const char* SolverHandle::report() {
   Json json;
   json["format_version"] = report_format_version;
   json["ranks"] = comm_->size();
+  json["threads"] = threads_ ? threads_->count() : 1;
   if (around_.device) add_device(json, around_.device->info(), {&step, 1});
   json["precision"] = name_in(precision_names, around_.options.engine.precision);
   json.update(step_json(step));
   json["notices"] = around_.set_up_notices;
+  if (threads_ && !threads_->warning().empty()) json["notices"].push_back(threads_->warning());
   for (const std::string& notice : around_.log.notices()) json["notices"].push_back(notice);
   report_text_ = json.dump(1, ' ', false, Json::error_handler_t::replace);
   return report_text_.c_str();

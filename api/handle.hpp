@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/held_matrix.hpp"
+#include "comm/threading/rank_threads.hpp"
 
 namespace echelon {
 
@@ -15,6 +16,7 @@ class SolverHandle {
 
   Communicator& comm() { return *comm_; }
   Surroundings& surroundings() { return around_; }
+  Threads threads() const { return threads_ ? threads_->team() : Threads{}; }
 
   // These are collective.
   void set_options(const char* yaml);
@@ -44,6 +46,8 @@ class SolverHandle {
   std::unique_ptr<Communicator> comm_;
   Value options_;  // all that has been given
   Surroundings around_;
+  std::optional<RankThreads> threads_;  // from the first options on
+  std::string unsaid_warning_;          // kept for a set-up, when the caller can listen
   std::unique_ptr<HeldMatrix> held_;
   std::string report_text_;
 };

@@ -6,6 +6,7 @@
 
 #include "app/about/version.hpp"
 #include "app/check_command.hpp"
+#include "app/command_threads.hpp"
 #include "app/doctor_command.hpp"
 #include "app/file_commands.hpp"
 #include "app/run/stopping/stop_requests.hpp"
@@ -33,6 +34,7 @@ Arguments& on_choice(CLI::App& subcommand, Command& chosen,
   auto arguments = std::make_shared<Arguments>();
   subcommand.callback([&chosen, arguments, work] {
     chosen.run = [arguments, work](const Communicator& comm, Log& log) {
+      const CommandThreads threads(comm, std::nullopt, log);
       work(comm, *arguments, log);
     };
   });
@@ -91,6 +93,8 @@ void add_check(CLI::App& app, Command& chosen) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
   command.callback([&chosen, request, ranks] {
     chosen.run = [loaded = load_case(*request), ranks](const Communicator& comm, Log& log) {
+      // The case's `threads` is for the job's nodes, and this may be none of them.
+      const CommandThreads threads(comm, std::nullopt, log);
       check_command(comm, loaded, *ranks, log);
     };
   });

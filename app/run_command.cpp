@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/about/launch.hpp"
+#include "app/command_threads.hpp"
 #include "app/run/later_files.hpp"
 #include "app/run/output/summary.hpp"
 #include "app/run/result_saving.hpp"
@@ -63,9 +64,11 @@ void run_case(const Communicator& comm, const Case& settings, OutputClaim& claim
   report.precision = settings.precision;
   Interruptions interruptions(comm, settings, claim, launch, report, log);
   interruptions.allow_abrupt_end("during set-up");
+  const CommandThreads threads(comm, settings.threads, log);
+  report.threads = comm.min(threads.count());
   const std::unique_ptr<Device> device = open_device(comm, settings.backend, log);
   report.device = device->info();
-  print_run_header(log, device->info(), comm.size());
+  print_run_header(log, device->info(), comm.size(), *report.threads, comm.max(threads.count()));
   log_launch(settings.ucx, comm.size(), log);
   check_later_files(comm, settings);
   ProgressDisplay progress(log, log.prints() && output_is_terminal());

@@ -81,7 +81,7 @@ void CallerMatrix::agree_on_shape(const Communicator& comm) {
       RankFacts{given_.rows, given_.columns, given_.block_size, complex(), has_pattern_});
   std::vector<std::int64_t> rows(all.size());
   std::ranges::transform(all, rows.begin(), &RankFacts::rows);
-  split_ = Split(rows);
+  split_ = RankSplit(rows);
   const auto columns_of = [&](const RankFacts& one) {
     return one.columns > 0 ? one.columns : split_.size();
   };

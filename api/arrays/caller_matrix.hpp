@@ -18,7 +18,7 @@ class CallerMatrix {
                std::string name, Needs needs);
 
   const std::string& name() const { return name_; }
-  const Split& split() const { return split_; }
+  const RankSplit& split() const { return split_; }
   GlobalIndex rows() const { return split_.size(); }
   GlobalIndex columns() const { return columns_; }
   std::int64_t own_rows() const { return given_.rows; }
@@ -63,7 +63,7 @@ class CallerMatrix {
   HostView pointers_;
   HostView indices_;
   HostView values_;
-  Split split_;
+  RankSplit split_;
   GlobalIndex columns_ = 0;
   int block_size_ = 0;
 };

@@ -34,7 +34,7 @@ CallerVectors::CallerVectors(const Communicator& comm, CallerMemory& memory,
     }
     rows.push_back(one.rows);
   }
-  split_ = Split(rows);
+  split_ = RankSplit(rows);
 }
 
 void CallerVectors::settle(const echelon_vectors* given) {
@@ -103,7 +103,7 @@ HostVectors<W> CallerVectors::read(const Layout& layout) const {
     vectors.columns = columns();
     vectors.values.resize(vectors.rows() * columns());
   });
-  const Split target(layout, comm_.size());
+  const RankSplit target(layout, comm_.size());
   const std::vector<Portion> leaving = split_.portions(comm_.rank(), target);
   const std::vector<Portion> arriving = target.portions(comm_.rank(), split_);
   for (int c = 0; c < columns(); ++c) {
@@ -124,7 +124,7 @@ HostVectors<W> CallerVectors::read(const Layout& layout) const {
 
 template <class T>
 void CallerVectors::write(const HostVectors<T>& vectors) const {
-  const Split source(vectors.layout, comm_.size());
+  const RankSplit source(vectors.layout, comm_.size());
   const std::vector<Portion> leaving = source.portions(comm_.rank(), split_);
   const std::vector<Portion> arriving = split_.portions(comm_.rank(), source);
   const std::int64_t rows = given_.rows;

@@ -39,7 +39,7 @@ class CallerVectors {
   std::string name_;
   echelon_vectors given_{};  // with its defaults filled in
   std::size_t bytes_ = 0;    // from the first entry to the last
-  Split split_;
+  RankSplit split_;
 };
 
 }  // namespace echelon

@@ -16,7 +16,7 @@ HostArray<Offset> pointers_under(const Communicator& comm, const CallerMatrix& g
   HostArray<Offset> pointers;
   comm.agree([&] { pointers.resize(layout.local_size() + Offset{1}); });
   pointers[0] = 0;
-  const Split target(layout, comm.size());
+  const RankSplit target(layout, comm.size());
   const auto lengths = [&](const Portion& rows, Offset* out) {
     for (Offset row = rows.begin; row < rows.end; ++row) {
       *out++ = given.pointer(row + 1) - given.pointer(row);
@@ -124,7 +124,7 @@ void MatrixRoute::plan(const Communicator& comm, const CallerMatrix& given, Layo
   pointers = pointers_under(comm, given, even);
   if (layout.global_size() != given.rows()) layout = balanced_layout(comm, given.rows(), pointers);
   if (layout != even) pointers = pointers_under(comm, given, layout);
-  const Split target(layout, comm.size());
+  const RankSplit target(layout, comm.size());
   for (const Portion& rows : given.split().portions(comm.rank(), target)) {
     leaving_.push_back({rows.rank, given.pointer(rows.begin), given.pointer(rows.end)});
   }

@@ -5,11 +5,11 @@
 
 namespace echelon {
 
-Split::Split(std::span<const std::int64_t> rows_of_ranks) {
+RankSplit::RankSplit(std::span<const std::int64_t> rows_of_ranks) {
   std::partial_sum(rows_of_ranks.begin(), rows_of_ranks.end(), std::back_inserter(starts_));
 }
 
-Split::Split(const Layout& layout, int ranks) : starts_(ranks + 1, layout.global_size()) {
+RankSplit::RankSplit(const Layout& layout, int ranks) : starts_(ranks + 1, layout.global_size()) {
   if (!layout.contiguous()) throw std::logic_error("a caller's rows meet a scattered layout");
   for (const Layout::Share& share : layout.shares()) {
     starts_[share.owner] = std::min(starts_[share.owner], share.begin);
@@ -19,7 +19,7 @@ Split::Split(const Layout& layout, int ranks) : starts_(ranks + 1, layout.global
   }
 }
 
-std::vector<Portion> Split::portions(int rank, const Split& other) const {
+std::vector<Portion> RankSplit::portions(int rank, const RankSplit& other) const {
   const GlobalIndex begin = starts_[rank];
   std::vector<Portion> found;
   for (GlobalIndex first = begin; first < starts_[rank + 1];) {

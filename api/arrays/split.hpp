@@ -18,17 +18,17 @@ struct Portion {
 
 // Consecutive rows for each rank, in the order of the ranks. Unlike a Layout's, they start
 // anywhere.
-class Split {
+class RankSplit {
  public:
-  Split() = default;
-  explicit Split(std::span<const std::int64_t> rows_of_ranks);
+  RankSplit() = default;
+  explicit RankSplit(std::span<const std::int64_t> rows_of_ranks);
   // Of a contiguous layout.
-  Split(const Layout& layout, int ranks);
+  RankSplit(const Layout& layout, int ranks);
 
   GlobalIndex size() const { return starts_.back(); }
   GlobalIndex start(int rank) const { return starts_[rank]; }
   // A rank's rows, by who has them in the other split.
-  std::vector<Portion> portions(int rank, const Split& other) const;
+  std::vector<Portion> portions(int rank, const RankSplit& other) const;
 
  private:
   std::vector<GlobalIndex> starts_{0};  // and the end

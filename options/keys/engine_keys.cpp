@@ -1,5 +1,6 @@
 #include "options/keys/engine_keys.hpp"
 
+#include "comm/threading/rank_threads.hpp"
 #include "engine/settings/names.hpp"
 
 namespace echelon::keys {
@@ -49,6 +50,7 @@ OptionTable engine_keys(EngineOptions& engine) {
              "The settings of the GPU back end"),
       Option("partition", engine.partition, choice(partition_names), "How ranks share the rows"),
       Option("reorder", engine.reorder, choice(reorder_names), "How rows are renumbered"),
+      Option("threads", engine.threads, integer_or_auto(1, most_threads), "Of each rank"),
       Option("validate", validation_value(engine.validation), "Check the result"),
   };
 }

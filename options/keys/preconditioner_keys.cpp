@@ -74,18 +74,6 @@ OptionTable factorisation_keys(PreconditionerOptions& options) {
   };
 }
 
-Form<std::optional<int>> block_size_form() {
-  const Form<std::int64_t> number = integer(1, 32);
-  const auto read = [number](const Field& field) -> std::optional<int> {
-    if (field.match({"auto"})) return std::nullopt;
-    return static_cast<int>(number.read(field));
-  };
-  const auto write = [](const std::optional<int>& size) {
-    return size ? scalar_value(*size) : scalar_value("auto");
-  };
-  return {read, write, either({word_shape({"auto"}), number.shape})};
-}
-
 OptionTable multigrid_keys(MultigridOptions& options) {
   const Words amg{"amg"};
   return {
@@ -103,7 +91,7 @@ OptionTable multigrid_keys(MultigridOptions& options) {
 }
 
 Option block_size_key(PreconditionerOptions& options) {
-  return {"block_size", options.multigrid.block_size, block_size_form(),
+  return {"block_size", options.multigrid.block_size, integer_or_auto(1, 32),
           "The unknowns of a node, or `auto` to find them"};
 }
 

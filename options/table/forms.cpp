@@ -11,6 +11,18 @@ Form<std::int64_t> integer(std::int64_t least, std::int64_t most) {
           scalar_value<std::int64_t>, shape};
 }
 
+Form<std::optional<int>> integer_or_auto(int least, int most) {
+  const Form<std::int64_t> number = integer(least, most);
+  const auto read = [number](const Field& field) -> std::optional<int> {
+    if (field.match({"auto"})) return std::nullopt;
+    return static_cast<int>(number.read(field));
+  };
+  const auto write = [](const std::optional<int>& value) {
+    return value ? scalar_value(*value) : scalar_value("auto");
+  };
+  return {read, write, either({word_shape({"auto"}), number.shape})};
+}
+
 Form<double> non_negative() {
   return {&Field::non_negative, scalar_value<double>, {.kind = Shape::Kind::number, .least = 0}};
 }

@@ -23,6 +23,8 @@ Value scalar_value(const T& content) {
 Form<bool> flag();
 Form<std::int64_t> integer(std::int64_t least,
                            std::int64_t most = std::numeric_limits<std::int64_t>::max());
+// Nothing stands for `auto`.
+Form<std::optional<int>> integer_or_auto(int least, int most);
 Form<double> non_negative();
 // At least 0, and below 1 for the reason given.
 Form<double> fraction(std::string_view why_not_one);

@@ -60,6 +60,7 @@ std::string to_json(const Report& report) {
   if (report.failure) json["message"] = report.failure->what();
   json["exit_code"] = static_cast<int>(report.failure ? report.failure->code() : ExitCode::ok);
   json["ranks"] = report.ranks;
+  if (report.threads) json["threads"] = *report.threads;
   json["transport"] = message_layer().name;
   if (report.device) add_device(json, *report.device, report.steps);
   if (report.precision) json["precision"] = name_in(precision_names, *report.precision);

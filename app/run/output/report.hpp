@@ -22,6 +22,7 @@ struct CheckpointReport {
 
 struct Report {
   int ranks = 0;
+  std::optional<int> threads;  // of the rank with the fewest
   std::optional<Precision> precision;
   std::optional<DeviceInfo> device;
   std::vector<StepReport> steps;

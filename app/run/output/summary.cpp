@@ -95,11 +95,15 @@ std::string factor_text(const FactorFacts& factor) {
   return text;
 }
 
-void print_run_header(Log& log, const DeviceInfo& device, int ranks) {
+void print_run_header(Log& log, const DeviceInfo& device, int ranks, int threads_from,
+                      int threads_to) {
+  const std::string threads =
+      (threads_from < threads_to ? fmt::format("{} to ", threads_from) : "") +
+      counted(threads_to, "thread");
   print(log, "echelon",
-        fmt::format("{} on {}, {} back end{}, {} kernels", version(), counted(ranks, "rank"),
-                    device.backend, device.device.empty() ? "" : " (" + device.device + ")",
-                    device.kernels));
+        fmt::format("{} on {} of {}, {} back end{}, {} kernels", version(), counted(ranks, "rank"),
+                    threads, device.backend,
+                    device.device.empty() ? "" : " (" + device.device + ")", device.kernels));
 }
 
 void print_step_label(Log& log, std::string_view label) { log.line(fmt::format("\n{}", label)); }

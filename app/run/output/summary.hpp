@@ -9,7 +9,8 @@ namespace echelon {
 // The size and the cost of a direct factor, in one line.
 std::string factor_text(const FactorFacts& factor);
 
-void print_run_header(Log& log, const DeviceInfo& device, int ranks);
+void print_run_header(Log& log, const DeviceInfo& device, int ranks, int threads_from,
+                      int threads_to);
 void print_step_label(Log& log, std::string_view label);
 // Once the matrix has been read.
 void print_step_header(Log& log, const Step& step, Precision precision, const StepReport& report);
