@@ -51,6 +51,7 @@ add_library(echelon_solvers STATIC
   generators/elasticity.cpp
   generators/generators.cpp
   generators/irregular.cpp
+  generators/row_by_row.cpp
   generators/stokes.cpp
   krylov/bicgstab.cpp
   krylov/cg.cpp

@@ -25,14 +25,16 @@ std::size_t index_bytes(int type) { return type == ECHELON_INT32 ? 4 : 8; }
 // The first of `count` places that is bad, or `count`.
 template <class IsBad>
 std::int64_t first_bad(std::int64_t count, IsBad is_bad) {
-  std::int64_t first = 0;
-  for (; first + piece_entries <= count; first += piece_entries) {
-    int bad = 0;
-    for (std::int64_t k = first; k < first + piece_entries; ++k) bad |= is_bad(k);
-    if (bad != 0) break;
-  }
-  while (first < count && !is_bad(first)) ++first;
-  return first;
+  const auto search = [=](std::int64_t first, std::int64_t end) {
+    for (; first + piece_entries <= end; first += piece_entries) {
+      int bad = 0;
+      for (std::int64_t k = first; k < first + piece_entries; ++k) bad |= is_bad(k);
+      if (bad != 0) break;
+    }
+    while (first < end && !is_bad(first)) ++first;
+    return first < end ? first : count;
+  };
+  return split_evenly(count).reduce(search, std::ranges::min);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/host_array.hpp"
+#include "base/threads.hpp"
 #include "include/echelon/echelon.h"
 #include "solvers/backend/cuda_plugin.hpp"
 
@@ -83,12 +84,14 @@ template <class W>
 void widen_entries(const std::byte* array, int scalar, std::int64_t first, std::int64_t stride,
                    std::int64_t count, W* out) {
   with_scalar_type<true, is_complex<W>>(scalar, [&]<class S>(S /*type*/) {
-    if (std::is_same_v<S, W> && stride == 1 && count > 0) {
-      std::memcpy(out, array + first * sizeof(S), count * sizeof(S));
-      return;
-    }
-    for (std::int64_t i = 0; i < count; ++i)
-      out[i] = convert<W>(entry_at<S>(array, first + i * stride));
+    split_evenly(count).each([=](std::int64_t from, std::int64_t end) {
+      if (std::is_same_v<S, W> && stride == 1 && end > from) {
+        std::memcpy(out + from, array + (first + from) * sizeof(S), (end - from) * sizeof(S));
+        return;
+      }
+      for (std::int64_t i = from; i < end; ++i)
+        out[i] = convert<W>(entry_at<S>(array, first + i * stride));
+    });
   });
 }
 

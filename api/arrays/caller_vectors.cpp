@@ -156,11 +156,11 @@ void CallerVectors::write(const HostVectors<T>& vectors) const {
     std::byte* const out =
         given_.memory == ECHELON_HOST ? static_cast<std::byte*>(given_.values) : staged.copy.data();
     for (int c = 0; c < columns(); ++c) {
-      for (std::int64_t i = 0; i < rows; ++i) {
+      for_each_index(rows, [&](std::int64_t i) {
         const S entry = convert<S>(values[c * rows + i]);
         std::memcpy(out + (i * given_.row_stride + c * given_.column_stride) * sizeof(S), &entry,
                     sizeof(S));
-      }
+      });
     }
     comm_.agree([&] { memory_.write_to_device(given_.values, staged.copy); });
   });

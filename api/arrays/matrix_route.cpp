@@ -6,6 +6,7 @@
 
 #include "solvers/sparse/assemble.hpp"
 #include "solvers/sparse/refusals.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
@@ -42,17 +43,13 @@ class PatternWriter {
     pattern.columns.resize(entries_);
   }
 
-  void add_row(std::span<const GlobalIndex> columns) {
-    const auto length = static_cast<Offset>(columns.size());
-    if (std::ranges::adjacent_find(columns, std::greater_equal<>()) == columns.end()) {
-      if (!places_.empty())
-        std::iota(places_.data() + read_, places_.data() + read_ + length, written_);
-      for (const GlobalIndex column : columns) add(column);
-    } else {
-      add_in_order(columns);
-    }
-    read_ += length;
-    pattern_.pointers[++rows_] = written_;
+  // columns_of(begin, end, buffer) gives those of a row's entries.
+  template <class ColumnsOf>
+  void add_rows(ColumnsOf columns_of) {
+    if (add_tidy_rows(columns_of)) return;
+    HostArray<GlobalIndex> buffer;
+    while (rows_ < pattern_.rows())
+      add_row(columns_of(read_, pattern_.pointers[rows_ + 1], buffer));
   }
 
   // In a contiguous layout, ghosts in ascending order are in the order of their owners too.
@@ -70,11 +67,56 @@ class PatternWriter {
   }
 
  private:
-  void add(GlobalIndex column) {
-    const GlobalIndex own = column - first_own_;
-    if (own < 0 || own >= pattern_.own_columns) foreign_.emplace_back(column, written_);
-    pattern_.columns[written_++] = static_cast<LocalIndex>(own);
+  // A ghost, and where it stands.
+  using Foreign = std::vector<std::pair<GlobalIndex, Offset>>;
+
+  static bool ascends(std::span<const GlobalIndex> columns) {
+    return std::ranges::adjacent_find(columns, std::greater_equal<>()) == columns.end();
   }
+
+  // If all rows ascend, no entry moves, and threads can share them.
+  template <class ColumnsOf>
+  bool add_tidy_rows(ColumnsOf columns_of) {
+    const auto add_part = [&](LocalIndex first, LocalIndex end) -> std::optional<Foreign> {
+      Foreign foreign;
+      HostArray<GlobalIndex> buffer;
+      for (LocalIndex row = first; row < end; ++row) {
+        Offset place = pattern_.pointers[row];
+        const auto columns = columns_of(place, pattern_.pointers[row + 1], buffer);
+        if (!ascends(columns)) return std::nullopt;
+        for (const GlobalIndex column : columns) put(column, place++, foreign);
+      }
+      return foreign;
+    };
+    Foreign all;
+    for (const std::optional<Foreign>& part : split_rows(pattern_).map(add_part)) {
+      if (!part) return false;
+      all.insert(all.end(), part->begin(), part->end());
+    }
+    foreign_ = std::move(all);
+    written_ = entries_;
+    return true;
+  }
+
+  void add_row(std::span<const GlobalIndex> columns) {
+    const auto length = static_cast<Offset>(columns.size());
+    if (ascends(columns)) {
+      if (!places_.empty())
+        std::iota(places_.data() + read_, places_.data() + read_ + length, written_);
+      for (const GlobalIndex column : columns) add(column);
+    } else {
+      add_in_order(columns);
+    }
+    read_ += length;
+    pattern_.pointers[++rows_] = written_;
+  }
+
+  void put(GlobalIndex column, Offset place, Foreign& foreign) {
+    const GlobalIndex own = column - first_own_;
+    if (own < 0 || own >= pattern_.own_columns) foreign.emplace_back(column, place);
+    pattern_.columns[place] = static_cast<LocalIndex>(own);
+  }
+  void add(GlobalIndex column) { put(column, written_++, foreign_); }
 
   void add_in_order(std::span<const GlobalIndex> columns) {
     if (places_.empty()) {
@@ -100,7 +142,7 @@ class PatternWriter {
   LocalIndex rows_ = 0;
   Offset read_ = 0;
   Offset written_ = 0;
-  std::vector<std::pair<GlobalIndex, Offset>> foreign_;  // a ghost, and where it stands
+  Foreign foreign_;
   std::vector<std::pair<GlobalIndex, Offset>> sorted_;
 };
 
@@ -159,18 +201,15 @@ void MatrixRoute::build_pattern(const Communicator& comm, const CallerMatrix& gi
 
   comm.agree([&] {
     PatternWriter writer(pattern, columns, places_);
-    HostArray<GlobalIndex> own_row;
-    Offset end = 0;
-    for (LocalIndex row = 0; row < pattern.rows(); ++row) {
-      const Offset begin = std::exchange(end, pattern.pointers[row + 1]);
+    writer.add_rows([&](Offset begin, Offset end,
+                        HostArray<GlobalIndex>& buffer) -> std::span<const GlobalIndex> {
       if (begin < staying.begin || begin >= staying.end) {
-        writer.add_row({place_of(begin), static_cast<std::size_t>(end - begin)});
-        continue;
+        return {place_of(begin), static_cast<std::size_t>(end - begin)};
       }
-      own_row.resize(end - begin);
-      given.read_indices(begin + to_given, end - begin, own_row.data());
-      writer.add_row(own_row);
-    }
+      buffer.resize(end - begin);
+      given.read_indices(begin + to_given, end - begin, buffer.data());
+      return buffer;
+    });
     ghosts = writer.finish();
   });
 }

@@ -3,6 +3,8 @@
 #include <Eigen/SparseCore>
 #include <vector>
 
+#include "solvers/sparse/row_parts.hpp"
+
 namespace echelon {
 namespace {
 
@@ -19,13 +21,13 @@ template <class W>
 struct Chunk {
   static constexpr Offset most_entries = 8192;
 
-  // Moves on to the next rows; false when there are none.
-  bool advance(const HostMatrix<W>& matrix, const Computation& computation) {
+  // Moves on to the next rows before `limit`; false when there are none.
+  bool advance(const HostMatrix<W>& matrix, const Computation& computation, LocalIndex limit) {
     const auto& starts = matrix.local.pointers;
     first += rows;
     LocalIndex end = first;
     const auto room = [&] { return starts[end] - starts[first] + (end - first); };
-    while (end < matrix.local.rows() && room() < most_entries) ++end;
+    while (end < limit && room() < most_entries) ++end;
     rows = end - first;
     width = local_columns(matrix);
     pointers.assign(rows + 1, 0);
@@ -121,27 +123,33 @@ void multiply_by_rows(const Communicator& comm, const Computation& computation,
                       const std::function<void(const ProductPiece<W>&)>& take) {
   const std::vector<W> ghosts = ask_for_ghosts(comm, matrix, x);
   HostArray<EigenScalar<W>> whole_x(local_columns(matrix));
-  for (std::size_t j = 0; j < whole_x.size(); ++j) {
+  for_each_index(whole_x.size(), [&](std::size_t j) {
     whole_x[j] = to_eigen(j < x.size() ? x[j] : ghosts[j - x.size()]);
-  }
+  });
   const Eigen::Map<const Eigen::VectorX<EigenScalar<W>>> operand(whole_x.data(),
                                                                  std::ssize(whole_x));
 
-  PreciseVector<W> product;
-  std::vector<RowSizes> sizes;
-  for (Chunk<W> chunk; chunk.advance(matrix, computation);) {
-    const auto rows = chunk.view();
-    product.resize(chunk.rows);
-    sizes.resize(chunk.rows);
-    // By rows, since Eigen's product of a matrix would first copy all of x to long double. Its dot
-    // product conjugates the left side.
-    for (LocalIndex i = 0; i < chunk.rows; ++i) {
-      product[i] = rows.row(i).conjugate().template cast<Precise<W>>().dot(
-          operand.template cast<Precise<W>>());
-      sizes[i] = sizes_of_row(chunk, i, whole_x.data());
+  split_rows(matrix.local).each([&](LocalIndex first, LocalIndex last_end) {
+    std::vector<Precise<W>> product(piece_rows);
+    std::vector<RowSizes> sizes(piece_rows);
+    Chunk<W> chunk;
+    chunk.first = first;
+    for (; first < last_end; first += piece_rows) {
+      const LocalIndex end = std::min(first + piece_rows, last_end);
+      std::size_t done = 0;
+      while (chunk.advance(matrix, computation, end)) {
+        const auto rows = chunk.view();
+        // By rows, since Eigen's product of a matrix would first copy all of x to long double. Its
+        // dot product conjugates the left side.
+        for (LocalIndex i = 0; i < chunk.rows; ++i, ++done) {
+          product[done] = rows.row(i).conjugate().template cast<Precise<W>>().dot(
+              operand.template cast<Precise<W>>());
+          sizes[done] = sizes_of_row(chunk, i, whole_x.data());
+        }
+      }
+      take({first, {product.data(), done}, {sizes.data(), done}});
     }
-    take({chunk.first, {product.data(), sizes.size()}, sizes});
-  }
+  });
 }
 
 // Adds what this rank summed in its ghost columns to their owners' sums.
@@ -179,7 +187,7 @@ void multiply_by_columns(const Communicator& comm, const Computation& computatio
   HostArray<RowSizes> sizes(values.size());
   Eigen::Map<PreciseVector<W>> product(values.data(), std::ssize(values));
   PreciseVector<W> operand;
-  for (Chunk<W> chunk; chunk.advance(matrix, computation);) {
+  for (Chunk<W> chunk; chunk.advance(matrix, computation, matrix.local.rows());) {
     operand.resize(chunk.rows);
     for (LocalIndex i = 0; i < chunk.rows; ++i) {
       operand[i] = to_eigen<long double>(x[chunk.first + i]);
@@ -191,8 +199,13 @@ void multiply_by_columns(const Communicator& comm, const Computation& computatio
     product.noalias() += chunk.view().template cast<Precise<W>>().transpose() * operand;
   }
   send_to_owners<W>(comm, matrix, values, sizes);
-  const auto own = static_cast<std::size_t>(matrix.local.own_columns);
-  take({0, {values.data(), own}, {sizes.data(), own}});
+  const Split<LocalIndex> split(matrix.local.own_columns, least_steps_of_part, piece_rows);
+  split.each([&](LocalIndex first, LocalIndex end) {
+    for (; first < end; first += piece_rows) {
+      const auto count = static_cast<std::size_t>(std::min(piece_rows, end - first));
+      take({first, {values.data() + first, count}, {sizes.data() + first, count}});
+    }
+  });
 }
 
 }  // namespace

@@ -22,7 +22,9 @@ struct RowSizes {
   Offset length = 0;
 };
 
-// Consecutive entries of A x, from a local index on.
+constexpr LocalIndex piece_rows = largest_sum_block;
+
+// Up to `piece_rows` entries of A x, from a multiple of that on.
 template <class W>
 struct ProductPiece {
   LocalIndex first;
@@ -31,7 +33,8 @@ struct ProductPiece {
 };
 
 // Gives `take` all of this rank's entries of A x, piece by piece, where A is the operator that the
-// computation describes. Only a few rows of the matrix are copied at a time. Collective.
+// computation describes. Several threads may call it at once. Only a few rows of the matrix are
+// copied at a time. Collective.
 template <class W>
 void precise_product(const Communicator& comm, const Computation& computation,
                      const HostMatrix<W>& matrix, std::span<const W> x,

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/threads.hpp"
 #include "engine/validation/precise_product.hpp"
 
 namespace echelon {
@@ -142,6 +143,19 @@ ResidualSizes joined(std::span<const ResidualSizes> parts) {
   return all;
 }
 
+template <class W>
+ResidualSizes sizes_of_operand(std::span<const W> x) {
+  return joined(split_evenly(x.size()).map([x](std::size_t first, std::size_t end) {
+    bool finite = true;
+    double largest = 0;
+    for (const W value : x.subspan(first, end - first)) {
+      finite = finite && is_finite(value);
+      largest = std::max(largest, size_of(value));
+    }
+    return ResidualSizes{.finite = finite, .x_largest = largest};
+  }));
+}
+
 }  // namespace
 
 // With u = epsilon / 2, a real row costs one u for each entry, two for rounding the inputs, and up
@@ -158,12 +172,6 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
                                const HostMatrix<W>& as_read, const HostVectors<W>& x,
                                const HostVectors<W>& b, int column,
                                const HostVectors<W>* left_out) {
-  bool x_finite = true;
-  double x_largest = 0;
-  for (const W value : x.column(column)) {
-    x_finite = x_finite && is_finite(value);
-    x_largest = std::max(x_largest, size_of(value));
-  }
   const long double step = smallest_step(claim.precision);
   // Beside the rounding of a moderate row, a double's underflow is nothing, and slow to compute.
   const double moderate_step = claim.precision == Precision::binary32 ? step : 0;
@@ -174,11 +182,13 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
            underflow * (2 * static_cast<R>(length) + 4 + (x_is_computed ? row.entries : 0));
   };
   const bool weighs = claim.computation.operation == Operation::solve;
-  RowTally<double, PlainNorm> moderate;
-  RowTally<long double, ScaledNorm> extreme;
-  Offset longest_row = 0;
   const std::span<const W> targets = b.column(column);
+  // Each piece is added up by itself, so that the threads change no sum.
+  std::vector<ResidualSizes> parts((targets.size() + piece_rows - 1) / piece_rows);
   precise_product<W>(comm, claim.computation, as_read, x.column(column), [&](const auto& piece) {
+    RowTally<double, PlainNorm> moderate;
+    RowTally<long double, ScaledNorm> extreme;
+    Offset longest_row = 0;
     for (LocalIndex i = 0; i < std::ssize(piece.values); ++i) {
       const LocalIndex index = piece.first + i;
       const RowSizes& row = piece.sizes[i];
@@ -197,10 +207,11 @@ ResidualSizes measure_residual(const Communicator& comm, const Claim& claim,
       }
       longest_row = std::max(longest_row, row.length);
     }
+    ResidualSizes& part = parts[piece.first / piece_rows];
+    part = joined(std::array{moderate.sizes(b.layout), extreme.sizes(b.layout)});
+    part.longest_row = longest_row;
   });
-  const std::array parts{
-      moderate.sizes(b.layout), extreme.sizes(b.layout),
-      ResidualSizes{.finite = x_finite, .x_largest = x_largest, .longest_row = longest_row}};
+  parts.push_back(sizes_of_operand(x.column(column)));
   return joined(comm.all_gather(joined(parts)));
 }
 

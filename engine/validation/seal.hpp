@@ -5,6 +5,7 @@
 
 #include "solvers/sparse/host_matrix.hpp"
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 
@@ -14,13 +15,14 @@ template <class W>
 std::uint64_t seal_of(const Communicator& comm, const HostMatrix<W>& matrix) {
   const Csr<W>& local = matrix.local;
   HostArray<std::uint64_t> keys(local.own_columns + matrix.ghosts.size());
-  matrix.column_layout.for_each(
-      [&](LocalIndex j, GlobalIndex to) { keys[j] = random_bits(0, to); });
+  split_evenly(local.own_columns).each([&](LocalIndex first, LocalIndex end) {
+    for_each_between(matrix.column_layout, first, end,
+                     [&](LocalIndex j, GlobalIndex to) { keys[j] = random_bits(0, to); });
+  });
   for (std::size_t g = 0; g < matrix.ghosts.size(); ++g) {
     keys[local.own_columns + g] = random_bits(0, matrix.ghosts[g]);
   }
-  std::uint64_t sum = 0;
-  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
+  const auto seal_of_row = [&](LocalIndex row, GlobalIndex global_row) {
     std::uint64_t entries = random_bits(1, global_row);
     for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
       const W value = local.values[k];
@@ -28,9 +30,14 @@ std::uint64_t seal_of(const Communicator& comm, const HostMatrix<W>& matrix) {
       if constexpr (is_complex<W>) bits = scramble(bits) ^ std::bit_cast<std::uint64_t>(value.im);
       entries += scramble(bits);
     }
-    sum += scramble(entries);
-  });
-  return comm.sum(sum);
+    return scramble(entries);
+  };
+  return comm.sum(split_rows(local).sum([&](LocalIndex first, LocalIndex end) {
+    std::uint64_t sum = 0;
+    for_each_between(matrix.row_layout, first, end,
+                     [&](LocalIndex row, GlobalIndex global) { sum += seal_of_row(row, global); });
+    return sum;
+  }));
 }
 
 }  // namespace echelon

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon {
@@ -21,20 +22,26 @@ std::string value_in(const Fingerprint& fingerprint, const std::string& key,
 
 template <class T>
 std::string digest_of(const Communicator& comm, const HostMatrix<T>& matrix) {
-  std::uint64_t sum = 0;
-  std::vector<GlobalIndex> columns;
-  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
-    columns.assign(1, global_row);
-    for (const LocalIndex j : matrix.local.columns_of(row)) {
-      columns.push_back(matrix.global_column(j));
-    }
-    const std::span<const T> values = matrix.local.values_of(row);
-    sum += XXH3_64bits_withSeed(values.data(), values.size_bytes(),
-                                XXH3_64bits(columns.data(), columns.size() * sizeof(GlobalIndex)));
-  });
+  const std::uint64_t all_rows =
+      split_rows(matrix.local).sum([&](LocalIndex first, LocalIndex end) {
+        std::uint64_t sum = 0;
+        std::vector<GlobalIndex> columns;
+        for_each_between(matrix.row_layout, first, end,
+                         [&](LocalIndex row, GlobalIndex global_row) {
+                           columns.assign(1, global_row);
+                           for (const LocalIndex j : matrix.local.columns_of(row)) {
+                             columns.push_back(matrix.global_column(j));
+                           }
+                           const std::span<const T> values = matrix.local.values_of(row);
+                           sum += XXH3_64bits_withSeed(
+                               values.data(), values.size_bytes(),
+                               XXH3_64bits(columns.data(), columns.size() * sizeof(GlobalIndex)));
+                         });
+        return sum;
+      });
   const Offset nonzeros = comm.sum(matrix.local.nonzeros());
   return fmt::format("{} x {} with {} entries and hash {:016x}", matrix.rows(), matrix.columns(),
-                     nonzeros, comm.sum(sum));
+                     nonzeros, comm.sum(all_rows));
 }
 
 template <class T>

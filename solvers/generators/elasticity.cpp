@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "solvers/generators/row_by_row.hpp"
+
 namespace echelon {
 namespace {
 
@@ -104,17 +106,12 @@ GeneratedSize elasticity_size(GlobalIndex size) {
 }
 
 HostMatrix<double> elasticity_matrix(const Communicator& comm, GlobalIndex size) {
-  const Layout layout = elastic_layout(comm, size);
-  HostMatrix<double> matrix;
-  comm.agree([&] {
-    const ElementStiffness k = element_stiffness();
-    MatrixBuilder<double> builder(layout, layout,
-                                  Offset{layout.local_size()} * 3 * neighbour_count);
-    layout.for_each(
-        [&](LocalIndex /*local*/, GlobalIndex row) { add_elastic_row(builder, k, row, size); });
-    matrix = builder.finish();
-  });
-  return matrix;
+  const ElementStiffness k = element_stiffness();
+  const auto add_rows = [&](MatrixBuilder<double>& builder, GlobalIndex first, GlobalIndex end) {
+    for (GlobalIndex row = first; row < end; ++row) add_elastic_row(builder, k, row, size);
+  };
+  return build_row_by_row(comm, elastic_layout(comm, size).global_size(),
+                          Offset{3} * neighbour_count, add_rows);
 }
 
 HostVectors<double> rigid_body_modes(const Communicator& comm, GlobalIndex size) {

@@ -7,6 +7,7 @@
 
 #include "solvers/generators/elasticity.hpp"
 #include "solvers/generators/irregular.hpp"
+#include "solvers/generators/row_by_row.hpp"
 #include "solvers/generators/stokes.hpp"
 #include "solvers/sparse/random.hpp"
 
@@ -143,18 +144,13 @@ GeneratedSize grid_size(GlobalIndex size) {
 
 template <int dimensions, bool corners, class Weight>
 HostMatrix<double> grid_matrix(const Communicator& comm, GlobalIndex size) {
-  Layout layout;
-  comm.agree([&] { layout = Layout::even(comm, grid_size<dimensions, corners>(size).rows); });
-  HostMatrix<double> matrix;
-  comm.agree([&] {
-    const std::vector<Point> steps = stencil(dimensions, corners);
-    MatrixBuilder<double> builder(layout, layout, layout.local_size() * std::ssize(steps));
-    layout.for_each([&](LocalIndex /*local*/, GlobalIndex row) {
+  const std::vector<Point> steps = stencil(dimensions, corners);
+  const auto add_rows = [&](MatrixBuilder<double>& builder, GlobalIndex first, GlobalIndex end) {
+    for (GlobalIndex row = first; row < end; ++row)
       add_row(builder, row, size, steps, Weight{size});
-    });
-    matrix = builder.finish();
-  });
-  return matrix;
+  };
+  return build_row_by_row(comm, grid_size<dimensions, corners>(size).rows, std::ssize(steps),
+                          add_rows);
 }
 
 template <int dimensions, bool corners, class Weight>

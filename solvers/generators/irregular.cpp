@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "solvers/generators/row_by_row.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/random.hpp"
 
@@ -19,22 +20,16 @@ struct GeneratedRow {
 
 template <class Fill>
 HostMatrix<double> matrix_from_rows(const Communicator& comm, GeneratedSize size, Fill fill) {
-  Layout layout;
-  comm.agree([&] { layout = Layout::even(comm, size.rows); });
-  HostMatrix<double> matrix;
-  comm.agree([&] {
-    MatrixBuilder<double> builder(layout, layout,
-                                  layout.local_size() * (size.nonzeros / size.rows + 2));
+  const auto add_rows = [&](MatrixBuilder<double>& builder, GlobalIndex first, GlobalIndex end) {
     GeneratedRow entries;
-    layout.for_each([&](LocalIndex /*local*/, GlobalIndex row) {
+    for (GlobalIndex row = first; row < end; ++row) {
       entries.columns.clear();
       entries.values.clear();
       fill(row, entries);
       builder.add_row(entries.columns, entries.values);
-    });
-    matrix = builder.finish();
-  });
-  return matrix;
+    }
+  };
+  return build_row_by_row(comm, size.rows, size.nonzeros / size.rows + 2, add_rows);
 }
 
 // The nodes of a cube. A layer of boundary nodes, where the solution is zero, lies around it.

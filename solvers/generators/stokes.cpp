@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "solvers/generators/row_by_row.hpp"
+
 namespace echelon {
 namespace {
 
@@ -86,16 +88,12 @@ GeneratedSize stokes_size(GlobalIndex size) {
 }
 
 HostMatrix<double> stokes_matrix(const Communicator& comm, GlobalIndex size) {
-  Layout layout;
-  comm.agree([&] { layout = Layout::even(comm, stokes_size(size).rows); });
-  HostMatrix<double> matrix;
-  comm.agree([&] {
-    MatrixBuilder<double> builder(layout, layout, Offset{layout.local_size()} * longest_stokes_row);
-    layout.for_each(
-        [&](LocalIndex /*local*/, GlobalIndex row) { StokesRow(row, size).add_to(builder); });
-    matrix = builder.finish();
-  });
-  return matrix;
+  GlobalIndex rows = 0;
+  comm.agree([&] { rows = stokes_size(size).rows; });
+  const auto add_rows = [size](MatrixBuilder<double>& builder, GlobalIndex first, GlobalIndex end) {
+    for (GlobalIndex row = first; row < end; ++row) StokesRow(row, size).add_to(builder);
+  };
+  return build_row_by_row(comm, rows, longest_stokes_row, add_rows);
 }
 
 }  // namespace echelon

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
@@ -23,29 +24,31 @@ std::vector<std::uint64_t> hashes_of_blocks(const Layout& rows, const Layout& co
                                             const Pattern& local,
                                             std::span<const GlobalIndex> ghosts) {
   const LocalIndex block = rows.sum_block();
-  std::vector<LocalIndex> lengths;
-  HostArray<Index> global_columns;
-  std::vector<std::uint64_t> hashes;
-  for (LocalIndex first = 0; first < local.rows(); first += block) {
-    const LocalIndex end = std::min(first + block, local.rows());
-    lengths.resize(end - first);
-    for (LocalIndex row = first; row < end; ++row) lengths[row - first] = local.length(row);
-    const std::uint64_t hash = chained_hash<LocalIndex>(rows.to_global(first), lengths);
+  std::vector<std::uint64_t> hashes((local.rows() + block - 1) / block);
+  split_rows(local).each([&](LocalIndex first, LocalIndex last_end) {
+    std::vector<LocalIndex> lengths;
+    HostArray<Index> global_columns;
+    for (; first < last_end; first += block) {
+      const LocalIndex end = std::min(first + block, local.rows());
+      lengths.resize(end - first);
+      for (LocalIndex row = first; row < end; ++row) lengths[row - first] = local.length(row);
+      const std::uint64_t hash = chained_hash<LocalIndex>(rows.to_global(first), lengths);
 
-    const auto own =
-        std::span(local.columns)
-            .subspan(local.pointers[first], local.pointers[end] - local.pointers[first]);
-    if (local.own_columns == columns.global_size()) {
-      hashes.push_back(chained_hash(hash, own));
-      continue;
+      const auto own =
+          std::span(local.columns)
+              .subspan(local.pointers[first], local.pointers[end] - local.pointers[first]);
+      if (local.own_columns == columns.global_size()) {
+        hashes[first / block] = chained_hash(hash, own);
+        continue;
+      }
+      global_columns.resize(own.size());
+      std::ranges::transform(own, global_columns.begin(), [&](LocalIndex column) {
+        return static_cast<Index>(local.is_ghost(column) ? ghosts[column - local.own_columns]
+                                                         : columns.to_global(column));
+      });
+      hashes[first / block] = chained_hash<Index>(hash, global_columns);
     }
-    global_columns.resize(own.size());
-    std::ranges::transform(own, global_columns.begin(), [&](LocalIndex column) {
-      return static_cast<Index>(local.is_ghost(column) ? ghosts[column - local.own_columns]
-                                                       : columns.to_global(column));
-    });
-    hashes.push_back(chained_hash<Index>(hash, global_columns));
-  }
+  });
   return hashes;
 }
 
@@ -64,14 +67,17 @@ std::uint64_t MatrixHasher::of_values(const Communicator& comm, const Layout& ro
                                       const Pattern& local, const std::byte* values,
                                       std::size_t entry_bytes) const {
   const LocalIndex block = rows.sum_block();
-  std::uint64_t sum = 0;
-  for (LocalIndex first = 0; first < local.rows(); first += block) {
-    const LocalIndex end = std::min(first + block, local.rows());
-    sum +=
-        chained_hash(blocks_[first / block], std::span(values + local.pointers[first] * entry_bytes,
-                                                       values + local.pointers[end] * entry_bytes));
-  }
-  return total(comm, sum);
+  const auto hash_of_part = [&](LocalIndex first, LocalIndex last_end) {
+    std::uint64_t sum = 0;
+    for (; first < last_end; first += block) {
+      const LocalIndex end = std::min(first + block, local.rows());
+      sum += chained_hash(blocks_[first / block],
+                          std::span(values + local.pointers[first] * entry_bytes,
+                                    values + local.pointers[end] * entry_bytes));
+    }
+    return sum;
+  };
+  return total(comm, split_rows(local).sum(hash_of_part));
 }
 
 std::uint64_t MatrixHasher::total(const Communicator& comm, std::uint64_t own) const {

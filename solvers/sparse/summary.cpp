@@ -4,20 +4,25 @@
 
 #include <algorithm>
 
+#include "base/threads.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/random.hpp"
 
 namespace echelon {
 namespace {
 
-// Calls visit(first local row, entries) for each block of one column.
-template <class T, class Visit>
-void for_each_block(const HostVectors<T>& vectors, int column, Visit visit) {
-  const LocalIndex rows = vectors.layout.local_size();
+// Calls add(total, first local row, entries) for each block of one column. Returns each thread's
+// total.
+template <class Total, class T, class Add>
+std::vector<Total> add_up_blocks(const HostVectors<T>& vectors, int column, Add add) {
   const LocalIndex block = vectors.layout.sum_block();
-  for (LocalIndex first = 0; first < rows; first += block) {
-    visit(first, vectors.column(column).subspan(first, std::min(block, rows - first)));
-  }
+  return split_evenly(vectors.layout.local_size()).map([&](LocalIndex first, LocalIndex end) {
+    Total total{};
+    for (; first < end; first += block) {
+      add(total, first, vectors.column(column).subspan(first, std::min(block, end - first)));
+    }
+    return total;
+  });
 }
 
 }  // namespace
@@ -35,10 +40,11 @@ template <class T>
 std::uint64_t hash_of(const Communicator& comm, const HostVectors<T>& vectors) {
   std::uint64_t sum = 0;
   for (int c = 0; c < vectors.columns; ++c) {
-    for_each_block(vectors, c, [&](LocalIndex first, std::span<const T> block) {
+    const auto add = [&](std::uint64_t& total, LocalIndex first, std::span<const T> block) {
       const std::uint64_t key = random_bits(c, vectors.layout.to_global(first));
-      sum += XXH3_64bits_withSeed(block.data(), block.size_bytes(), key);
-    });
+      total += XXH3_64bits_withSeed(block.data(), block.size_bytes(), key);
+    };
+    for (const std::uint64_t part : add_up_blocks<std::uint64_t>(vectors, c, add)) sum += part;
   }
   return random_bits(comm.sum(sum), vectors.layout.global_size());
 }
@@ -47,11 +53,14 @@ template <class T>
 std::vector<int> column_exponents(const Communicator& comm, const HostVectors<T>& vectors) {
   std::vector<double> largest(vectors.columns, 0.0);
   for (int c = 0; c < vectors.columns; ++c) {
-    Real<T> most = 0;
-    for (const T value : vectors.column(c)) {
-      most = std::max({most, std::fabs(real_part(value)), std::fabs(imaginary_part(value))});
-    }
-    largest[c] = most;
+    const auto add = [](Real<T>& total, LocalIndex /*first*/, std::span<const T> block) {
+      Real<T> most = total;
+      for (const T value : block) {
+        most = std::max({most, std::fabs(real_part(value)), std::fabs(imaginary_part(value))});
+      }
+      total = most;
+    };
+    largest[c] = std::ranges::max(add_up_blocks<Real<T>>(vectors, c, add));
   }
   comm.combine(Combine::max, largest);
   std::vector<int> exponents(vectors.columns, 0);
@@ -67,16 +76,19 @@ std::vector<double> column_norms(const Communicator& comm, const HostVectors<T>&
   std::vector<double> norms(vectors.columns);
   for (int c = 0; c < vectors.columns; ++c) {
     const PowerOfTwo scale(-exponents[c]);
-    ExactSum squares{};
-    for_each_block(vectors, c, [&](LocalIndex /*first*/, std::span<const T> block) {
+    const auto add = [&](ExactSum& total, LocalIndex /*first*/, std::span<const T> block) {
       double sum = 0;
       for (const T value : block) {
         const Wide<T> scaled = scale(convert<Wide<T>>(value));
         sum +=
             real_part(scaled) * real_part(scaled) + imaginary_part(scaled) * imaginary_part(scaled);
       }
-      add_to(squares, sum);
-    });
+      add_to(total, sum);
+    };
+    ExactSum squares{};
+    for (const ExactSum& part : add_up_blocks<ExactSum>(vectors, c, add)) {
+      std::ranges::transform(part.words, squares.words, squares.words, std::plus<>());
+    }
     comm.combine(Combine::sum, squares.words);
     norms[c] = std::ldexp(std::sqrt(round_and_spoil(squares)), exponents[c]);
   }

@@ -4,6 +4,8 @@
 #include <limits>
 #include <unordered_map>
 
+#include "solvers/sparse/row_parts.hpp"
+
 namespace echelon {
 namespace {
 
@@ -71,6 +73,21 @@ bool number_piece(const Index* indices, LocalIndex line, LocalIndex end, Offset 
   return true;
 }
 
+// Only one thread may read the file, but fresh pages cost about as much. They also belong near the
+// threads that will use them.
+template <class T>
+void touch_pages(Csr<T>& local) {
+  constexpr Offset step = 4096 / sizeof(T);
+  const Split<LocalIndex> split = split_rows(local);
+  if (split.parts() == 1) return;
+  split.each([&](LocalIndex first, LocalIndex end) {
+    for (Offset k = local.pointers[first]; k < local.pointers[end]; k += step) {
+      local.columns[k] = 0;
+      local.values[k] = T{};
+    }
+  });
+}
+
 template <class Index, class T>
 bool fill_lines(const StoredLines& stored, ReadProgress& progress, HostMatrix<T>& matrix) {
   Csr<T>& local = matrix.local;
@@ -112,6 +129,7 @@ std::optional<HostMatrix<T>> read_tidy_lines(const StoredLines& stored, const La
                          [first = stored.pointers.front()](Offset at) { return at - first; });
   local.columns.resize(local.nonzeros());
   local.values.resize(local.nonzeros());
+  touch_pages(local);
   const bool tidy = stored.indices.fits_int32()
                         ? fill_lines<std::int32_t>(stored, progress, matrix)
                         : fill_lines<std::int64_t>(stored, progress, matrix);
