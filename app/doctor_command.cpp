@@ -3,6 +3,7 @@
 #include "app/doctor/examinations.hpp"
 #include "app/doctor/job.hpp"
 #include "app/doctor/printing.hpp"
+#include "comm/threading/rank_threads.hpp"
 
 namespace echelon {
 namespace {
@@ -11,6 +12,8 @@ void doctor_command(const Communicator& comm, const DoctorArguments& arguments,
                     const doctor::Findings& of_ucx, Log& log) {
   doctor::Findings findings;
   doctor::examine_cpu(findings);
+  const RankThreads threads(comm, std::nullopt);
+  if (!threads.warning().empty()) findings.complain(machine_error("{}", threads.warning()));
   doctor::examine_mpi(comm, findings);
   findings.parts.update(of_ucx.parts);
   std::ranges::copy(of_ucx.complaints, std::back_inserter(findings.complaints));
@@ -21,7 +24,8 @@ void doctor_command(const Communicator& comm, const DoctorArguments& arguments,
   doctor::examine_cusparse(findings);
   doctor::examine_nccl(findings);
 
-  const doctor::Json answer = doctor::examine_job(comm, findings, doctor::own_place(card));
+  const doctor::Json answer =
+      doctor::examine_job(comm, findings, doctor::own_place(card, threads.count()));
   if (!comm.is_root()) return;
   if (arguments.json) {
     log.line(doctor::to_text(answer, 1));

@@ -7,7 +7,7 @@
 
 namespace echelon::doctor {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, host, cpus, cores, gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, host, cpus, cores, mpiruns_cores, threads, gpu)
 
 namespace {
 
@@ -117,6 +117,7 @@ Json examine_job(const Communicator& comm, const Findings& findings, const Place
     answer["ranks"].push_back({{"rank", rank},
                                {"host", own.host},
                                {"cpus", ranges_text(own.cpus)},
+                               {"threads", own.threads},
                                {"gpu", own.gpu.empty() ? Json() : Json(own.gpu)}});
   }
   std::vector<Complaint> complaints = sharing_complaints(places);

@@ -1,35 +1,40 @@
 #include "app/doctor/placement.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <array>
-#include <fstream>
+#include <cstdlib>
 #include <map>
 #include <set>
 
 #include "app/doctor/examinations.hpp"
 #include "base/phrases.hpp"
+#include "comm/threading/cpus.hpp"
+#include "comm/threading/variables.hpp"
 
 namespace echelon::doctor {
 namespace {
 
-std::vector<int> allowed_cpus() {
-  // One set holds only 1,024.
-  std::array<cpu_set_t, 16> mask{};
-  sched_getaffinity(0, sizeof mask, mask.data());
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < std::ssize(mask) * CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
-  }
-  return cpus;
+// Those of a node that mpirun could have bound ranks to, within what Slurm grants.
+int cores_of_mpirun() {
+  if (std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE") == nullptr) return 0;
+  const CpuList cpus = launchers_cpus();
+  const auto all = static_cast<int>(std::max<std::size_t>(cpus.size(), 1));
+  const int granted = std::min(count_in_variable("SLURM_CPUS_ON_NODE").value_or(all), all);
+  return static_cast<int>(cores_of(cpus).size()) * granted / all;
 }
 
-int core_of(int cpu) {
-  std::ifstream siblings(
-      fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-  int first = 0;
-  return siblings >> first ? first : cpu;
+std::optional<Complaint> idle_cores(std::span<const int> ranks, std::span<const Place> places) {
+  std::set<int> used;
+  for (const int rank : ranks) used.insert(places[rank].cores.begin(), places[rank].cores.end());
+  const int offered = places[ranks.front()].mpiruns_cores;
+  const auto each = offered / std::ssize(ranks);
+  if (each * std::ssize(ranks) <= std::ssize(used) || each < 2) return std::nullopt;
+  return Complaint{fmt::format("mpirun has bound {} to {} of {} cores, and the others stay idle",
+                               ranks_text(ranks, places), used.size(), offered),
+                   fmt::format("to use them for threads, add `--map-by slot:PE={}` or "
+                               "`--bind-to none` to mpirun",
+                               each)};
 }
 
 // Ranks whose masks overlap need not share: the kernel spreads them if it can. This seats one more
@@ -68,14 +73,12 @@ std::optional<Complaint> crowding(std::span<const int> ranks, std::span<const Pl
 
 }  // namespace
 
-Place own_place(const std::optional<GpuCard>& card) {
+Place own_place(const std::optional<GpuCard>& card, int threads) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  Place place{.host = host.data(), .cpus = allowed_cpus(), .gpu = card ? uuid_text(*card) : ""};
-  std::set<int> cores;
-  for (const int cpu : place.cpus) cores.insert(core_of(cpu));
-  place.cores.assign(cores.begin(), cores.end());
-  return place;
+  const CpuList cpus = allowed_cpus();
+  return {host.data(),       cpus,    cores_of(cpus),
+          cores_of_mpirun(), threads, card ? uuid_text(*card) : ""};
 }
 
 std::vector<Complaint> sharing_complaints(std::span<const Place> places) {
@@ -88,6 +91,7 @@ std::vector<Complaint> sharing_complaints(std::span<const Place> places) {
   std::vector<Complaint> complaints;
   for (const auto& [host, ranks] : on_host) {
     if (const auto complaint = crowding(ranks, places)) complaints.push_back(*complaint);
+    if (const auto complaint = idle_cores(ranks, places)) complaints.push_back(*complaint);
   }
   for (const auto& [gpu, ranks] : on_gpu) {
     if (ranks.size() == 1) continue;

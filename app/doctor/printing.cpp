@@ -76,7 +76,8 @@ void print_answer(const Json& answer, Log& log) {
   }
   for (const Json& rank : answer["ranks"]) {
     print(log, fmt::format("rank {}", rank.value("rank", 0)),
-          fmt::format("on {}, CPUs {}, {}", rank.value("host", ""), rank.value("cpus", ""),
+          fmt::format("on {}, CPUs {}, {}, {}", rank.value("host", ""), rank.value("cpus", ""),
+                      counted(rank.value("threads", 1), "thread"),
                       rank["gpu"].is_null() ? "no GPU" : rank.value("gpu", "")));
   }
   print_network(answer["network"], log);

@@ -120,6 +120,7 @@ SavedRun read_saved_run(const fs::path& file) {
   take(json, "message", run.message);
   take(json, "echelon_version", run.version);
   take(json, "ranks", run.ranks);
+  take(json, "threads", run.threads);
   take(json, "backend", run.backend);
   take(json, "device", run.device);
   take(json, "kernels", run.kernels);

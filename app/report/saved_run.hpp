@@ -50,6 +50,7 @@ struct SavedRun {
   std::string message;
   std::string version;
   std::int64_t ranks = 0;
+  std::int64_t threads = 1;
   std::string backend;
   std::string device;
   std::string kernels;

@@ -65,6 +65,7 @@ Cell verdict_cell(const SavedRun& run) {
 
 Cell hardware_cell(const SavedRun& run) {
   std::string text = counted(run.ranks, "rank");
+  if (run.threads > 1) text += " of " + counted(run.threads, "thread");
   for (const std::string& word : {run.backend, run.device, run.kernels, run.precision}) {
     if (!word.empty()) text += ", " + word;
   }

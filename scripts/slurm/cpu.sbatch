@@ -10,6 +10,8 @@ set -u
 # In a job array, %a in an argument is the task's number, as in Slurm's own file names.
 if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
 
+# With --cpus-per-task, each rank has threads. Some releases of srun do not inherit that option.
+if [[ -v SLURM_CPUS_PER_TASK ]]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; fi
 # Or ECHELON_LAUNCHER=mpirun.
 read -ra launcher <<<"${ECHELON_LAUNCHER:-srun --mpi=pmix --kill-on-bad-exit=1}"
 

@@ -6,8 +6,8 @@
 #SBATCH --ntasks-per-node=4
 # Not --gpus-per-task, which hides a node's other GPUs from NCCL.
 #SBATCH --gpus-per-node=4
-# A second core for the thread that writes checkpoints.
-#SBATCH --cpus-per-task=2
+# Set-up runs on the CPUs, so the ranks share all of them. Or give --cpus-per-task in place of this.
+#SBATCH --exclusive
 #SBATCH --time=01:00:00
 #SBATCH --signal=USR1@120
 set -u
@@ -16,6 +16,6 @@ set -u
 if [[ -v SLURM_ARRAY_TASK_ID ]]; then set -- "${@//"%a"/$SLURM_ARRAY_TASK_ID}"; fi
 
 trap : TERM # Slurm sends this one to the ranks as well
-# Some releases of srun do not inherit --cpus-per-task.
-srun --mpi=pmix --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+cpus=${SLURM_CPUS_PER_TASK:-$((SLURM_CPUS_ON_NODE / SLURM_NTASKS_PER_NODE))}
+srun --mpi=pmix --kill-on-bad-exit=1 --cpus-per-task="$cpus" \
   "${ECHELON:-echelon}" run "$@" --set backend=cuda

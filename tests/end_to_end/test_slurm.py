@@ -189,6 +189,19 @@ def test_a_stop_in_set_up_is_exit_75_under_srun(slurm, tmp_path):
     assert (tmp_path / "log").read_text().count("nothing was saved") == 1
 
 
+def test_the_scripts_give_each_rank_its_cpus(slurm, tmp_path):
+    program = tmp_path / "program"
+    program.write_text('#!/bin/sh\necho "$SLURM_CPUS_PER_TASK"\n')
+    program.chmod(0o755)
+    for script, options, cpus in [
+        ("cpu.sbatch", ["--ntasks=2", "--cpus-per-task=3"], "3"),
+        ("gpu.sbatch", ["--nodes=1", "--ntasks-per-node=2", "--gpus-per-node=0"], "8"),
+    ]:
+        job = slurm.submit(script, tmp_path / script, PLAIN, {"ECHELON": str(program)}, *options)
+        assert slurm.ending(job) == ("COMPLETED", "0:0", 0)
+        assert (tmp_path / script / "log").read_text().split() == [cpus] * 2
+
+
 def test_the_gpu_scripts_on_the_emulated_gpu(slurm, tmp_path, emulated_environment):
     case = {**SAVING, "matrix": {"generate": "diffusion7", "size": 6}}
     one_node = ["--nodes=1", "--ntasks-per-node=2", "--gpus-per-node=0"]
