@@ -7,6 +7,7 @@ dependencies:
   - c-compiler
   - cxx-compiler
   - fortran-compiler
+  - libgomp
   - cmake>=3.23
   - ninja
   - pkg-config

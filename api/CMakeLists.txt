@@ -16,7 +16,8 @@ target_link_libraries(echelon_library PRIVATE echelon_options PkgConfig::XxHash 
 target_include_directories(echelon_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(echelon_library PRIVATE ECHELON_VERSION="${PROJECT_VERSION}")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(echelon_library PRIVATE LINKER:--version-script=${exports})
+# OpenMP's idle threads would crash if a dlclose took their code away.
+target_link_options(echelon_library PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(echelon_library PROPERTIES
   OUTPUT_NAME echelon
   SOVERSION ${abi_version}

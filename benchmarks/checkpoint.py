@@ -43,6 +43,7 @@ def run(options: argparse.Namespace, variant: str) -> Any:
 
 
 def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # a rank is one core
     build = Path(__file__).resolve().parents[1] / "build"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=126, help="points along a side of the grid")

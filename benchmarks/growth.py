@@ -173,6 +173,7 @@ def cost_of(job: Job, size: int, options: argparse.Namespace) -> tuple[float, st
 
 
 def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # a rank is one core
     built = Path(__file__).resolve().parents[1] / "build" / "bin" / "echelon"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the jobs with one of these in the name")

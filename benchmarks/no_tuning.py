@@ -8,6 +8,7 @@ the true answer is SuperLU's, refined with residuals in twice the precision of a
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -147,6 +148,7 @@ def table_row(file: Path, ranks: int, limit: float) -> str:
 
 
 def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # a rank is one core
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("systems", nargs="+", type=Path)
     parser.add_argument("--ranks", type=int, default=2)

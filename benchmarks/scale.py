@@ -227,6 +227,7 @@ def growth(run: Runner) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # a rank is one core
     parts = {f.__name__: f for f in (memory, validation, reading, shuffled, many_ranks, growth)}
     build = Path(__file__).resolve().parents[1] / "build"
     parser = argparse.ArgumentParser(

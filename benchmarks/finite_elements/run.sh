@@ -14,5 +14,6 @@ configure -DECHELON_BUILD_BENCHMARKS=ON
 for target in echelon direct_benchmark petsc_peer; do build "$target"; done
 find_conda_library OPENBLAS_LIBRARY libopenblas libopenblas.so.0
 allow_local_mpirun
+export OMP_NUM_THREADS=1 # a rank is one core, as for the peers
 export PYTHONPATH=$root/benchmarks:$root/benchmarks/direct${PYTHONPATH:+:$PYTHONPATH}
 /usr/bin/python3 "$root/benchmarks/finite_elements/finite_elements.py" "$@"

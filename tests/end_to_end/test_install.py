@@ -87,5 +87,6 @@ def test_the_deb_runs_and_names_what_it_needs(tmp_path):
     (package,) = tmp_path.glob("echelon_*.deb")
     needs = output_of(tmp_path, "dpkg-deb", "--field", package, "Depends")
     assert "openmpi-bin" in needs and "libhdf5-openmpi" in needs and "cuda" not in needs
+    assert "libgomp1" in needs
     output_of(tmp_path, "dpkg-deb", "--extract", package, "root")
     check_tree(tmp_path / "root" / "usr", tmp_path)

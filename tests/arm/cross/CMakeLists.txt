@@ -16,6 +16,8 @@ include(UnityBuild)
 # about GCC 10.
 target_compile_options(echelon_settings INTERFACE -ffunction-sections -Wno-psabi)
 
+find_package(OpenMP REQUIRED)
+
 function(arm_library target headers)
   list(TRANSFORM ARGN PREPEND ${ARM_ROOT}/usr/lib/aarch64-linux-gnu/)
   add_library(${target} INTERFACE IMPORTED GLOBAL)
