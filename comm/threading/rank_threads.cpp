@@ -99,6 +99,11 @@ std::string oversubscription_warning(const Communicator& comm, int threads, int 
   return warning;
 }
 
+int count_within(Threads threads) {
+  const ThreadScope scope(threads);
+  return thread_count();
+}
+
 // The size of the team that this thread has started.
 thread_local int started_team = 1;
 
@@ -123,7 +128,9 @@ RankThreads::RankThreads(const Communicator& comm, std::optional<int> setting)
 // Ranks draw on one limit of processes, so all hold their trials at once.
 int RankThreads::start_team(const Communicator& comm) const {
   constexpr int spare = 4;  // for checkpoints, the watchdog and MPI
-  int size = count();
+  // Solvers that divide the threads start only their part of them.
+  const int size = count_within({count_, is_automatic_ && is_guest_});
+  int allowed = count_;
   const int wanted = size > started_team ? size - started_team + spare : 0;
   {
     const TrialThreads trial(wanted);
@@ -136,22 +143,19 @@ int RankThreads::start_team(const Communicator& comm) const {
             "  set `threads` to auto or a lower number, or raise `ulimit -u` or `ulimit -v`",
             count_, comm.rank());
       });
-      size = std::min(size, started_team + trial.started() / 2);
+      allowed = std::min(count_, started_team + trial.started() / 2);
     }
   }
-  if (size > started_team) {
-    const ThreadScope scope({size});
-    run_parts(size, [](int /*part*/) {});
-    started_team = size;
+  if (const int team = std::min(size, allowed); team > started_team) {
+    const ThreadScope scope({team});
+    run_parts(team, [](int /*part*/) {});
+    started_team = team;
   }
-  return size;
+  return allowed;
 }
 
 // The child of a fork has one, whatever it asks for.
-int RankThreads::count() const {
-  const ThreadScope scope({count_});
-  return thread_count();
-}
+int RankThreads::count() const { return count_within({count_}); }
 
 Threads RankThreads::team() const {
   const bool is_new = count_ > started_team;

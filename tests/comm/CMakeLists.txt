@@ -1,4 +1,4 @@
-echelon_add_test(comm_test SOURCES comm_test.cpp RANKS 1 4)
+echelon_add_test(comm_test SOURCES comm_test.cpp threading_test.cpp RANKS 1 4)
 
 add_library(sample_library MODULE sample_library.cpp)
 set_target_properties(sample_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
