@@ -2,6 +2,7 @@ add_library(echelon_solvers STATIC
   backend/cuda_plugin.cpp
   cpu/cpu_device.cpp
   cpu/diagonals.cpp
+  cpu/front_threads.cpp
   cpu/node.cpp
   cpu/panel_matrix.cpp
   cpu/reference_kernels.cpp
@@ -33,11 +34,15 @@ add_library(echelon_solvers STATIC
   direct/direct.cpp
   direct/front_solve.cpp
   direct/numeric/assembly.cpp
+  direct/numeric/block_updates.cpp
+  direct/numeric/branch_team.cpp
   direct/numeric/elimination.cpp
   direct/numeric/factorise.cpp
+  direct/numeric/front_worker.cpp
   direct/numeric/panel.cpp
   direct/numeric/pivoting.cpp
   direct/numeric/pool.cpp
+  direct/numeric/schedule.cpp
   direct/numeric/solve_plan.cpp
   direct/plan.cpp
   direct/scaling.cpp
@@ -111,6 +116,7 @@ add_library(echelon_solvers STATIC
   preconditioners/schur/complement.cpp
   preconditioners/schur/field_split.cpp
   preconditioners/schur/schur.cpp
+  sharing/branches.cpp
   solver.cpp
   sparse/assemble.cpp
   sparse/host_matrix.cpp

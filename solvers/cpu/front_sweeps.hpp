@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "solvers/backend/local_factor.hpp"
+#include "solvers/cpu/front_threads.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 
@@ -20,14 +20,15 @@ ECHELON_INLINE void ask_for(const F* entries, Offset count) {
 }
 
 template <int count, class F, class T>
-ECHELON_INLINE void subtract_columns(const F* l, LocalIndex below, const T* known, T* y) {
+ECHELON_INLINE void subtract_columns(const F* l, Offset step, LocalIndex rows, const T* known,
+                                     T* y) {
   T factors[count];
   for (int j = 0; j < count; ++j) factors[j] = known[j];
   ECHELON_INDEPENDENT_ITERATIONS
-  for (LocalIndex i = 0; i < below; ++i) {
+  for (LocalIndex i = 0; i < rows; ++i) {
     T sum = y[i];
     for (int j = 0; j < count; ++j)
-      sum = multiply_add(-convert<T>(l[Offset{j} * below + i]), factors[j], sum);
+      sum = multiply_add(-convert<T>(l[j * step + i]), factors[j], sum);
     y[i] = sum;
   }
 }
@@ -50,32 +51,51 @@ ECHELON_INLINE void divide_by_pivots(const FactorPanel& panel, FactorSymmetry sy
   }
 }
 
+// Some rows under a panel's triangle.
 template <class F, class T>
-ECHELON_INLINE void forward_panel(const FactorPanel& panel, FactorSymmetry symmetry, View<T> w,
-                                  int columns) {
+ECHELON_INLINE void forward_rows(const FactorPanel& panel, const Sweep<T>& sweep, LocalIndex first,
+                                 LocalIndex end) {
   const LocalIndex k = panel.pivots;
-  const auto* triangle = static_cast<const F*>(panel.entries);
-  const F* rest = triangle + panel.triangle_size();
-  const View<T> y{w.data + panel.place, w.stride};
-  for (int c = 0; c < columns; ++c) {
-    for (LocalIndex j = 0; j + 1 < k; ++j) {
-      subtract_columns<1>(triangle + (panel.triangle_column(j) + j + 1), k - j - 1, y[c] + j,
-                          y[c] + j + 1);
-    }
-  }
+  const Offset step = panel.below;
+  const LocalIndex rows = end - first;
+  const int columns = sweep.columns;
+  const F* rest = static_cast<const F*>(panel.entries) + panel.triangle_size() + first;
+  const View<T> y{sweep.w.data + panel.place, sweep.w.stride};
   LocalIndex j = 0;
   for (; j + 4 <= k; j += 4) {
-    if (j + 4 < k) ask_for(rest + Offset{j + 4} * panel.below, Offset{4} * panel.below);
+    if (j + 4 < k && rows == step) {
+      ask_for(rest + (j + 4) * step, 4 * step);
+    } else if (j + 4 < k) {
+      for (int next = 4; next < 8; ++next) ask_for(rest + (j + next) * step, std::min(rows, 256));
+    }
     for (int c = 0; c < columns; ++c) {
-      subtract_columns<4>(rest + Offset{j} * panel.below, panel.below, y[c] + j, y[c] + k);
+      subtract_columns<4>(rest + j * step, step, rows, y[c] + j, y[c] + k + first);
     }
   }
   for (; j < k; ++j) {
     for (int c = 0; c < columns; ++c) {
-      subtract_columns<1>(rest + Offset{j} * panel.below, panel.below, y[c] + j, y[c] + k);
+      subtract_columns<1>(rest + j * step, step, rows, y[c] + j, y[c] + k + first);
     }
   }
-  for (int c = 0; c < columns; ++c) divide_by_pivots<F>(panel, symmetry, y[c]);
+}
+
+template <class F, class T>
+ECHELON_INLINE void forward_panel(const FactorPanel& panel, const Sweep<T>& sweep) {
+  const LocalIndex k = panel.pivots;
+  const auto* triangle = static_cast<const F*>(panel.entries);
+  const View<T> y{sweep.w.data + panel.place, sweep.w.stride};
+  for (int c = 0; c < sweep.columns; ++c) {
+    for (LocalIndex j = 0; j + 1 < k; ++j) {
+      subtract_columns<1>(triangle + (panel.triangle_column(j) + j + 1), 0, k - j - 1, y[c] + j,
+                          y[c] + j + 1);
+    }
+  }
+  if (sweep.shares(panel)) {
+    share_panel(sweep, {Piece::forward_rows, 0, panel.below, &panel});
+  } else {
+    forward_rows<F>(panel, sweep, 0, panel.below);
+  }
+  for (int c = 0; c < sweep.columns; ++c) divide_by_pivots<F>(panel, sweep.factor.symmetry, y[c]);
 }
 
 template <bool conjugates, class T, class F>
@@ -100,18 +120,38 @@ struct PlainDot {
   }
 };
 
-template <bool conjugates, class F, class T, class Dot>
-ECHELON_INLINE void backward_panel(const FactorPanel& panel, FactorSymmetry symmetry, View<T> w,
-                                   int columns, Dot dot) {
+// Of U's transpose.
+template <class F>
+ECHELON_INLINE const F* upper_triangle(const FactorPanel& panel, FactorSymmetry symmetry) {
+  return static_cast<const F*>(panel.entries) +
+         (symmetry == FactorSymmetry::general ? panel.side_size() : 0);
+}
+
+// Some pivots' sums over the rows under the triangle.
+template <class F, class T, class Dot>
+ECHELON_INLINE void backward_sums(const FactorPanel& panel, const Sweep<T>& sweep, LocalIndex first,
+                                  LocalIndex end, Dot dot) {
+  const F* rest = upper_triangle<F>(panel, sweep.factor.symmetry) + panel.triangle_size();
+  const View<T> y{sweep.w.data + panel.place, sweep.w.stride};
   const LocalIndex k = panel.pivots;
-  const F* triangle = static_cast<const F*>(panel.entries) +
-                      (symmetry == FactorSymmetry::general ? panel.side_size() : 0);
-  const F* rest = triangle + panel.triangle_size();
-  const View<T> y{w.data + panel.place, w.stride};
-  for (LocalIndex j = 0; j < k; ++j) {
-    for (int c = 0; c < columns; ++c) {
-      y[c][j] = y[c][j] - dot(rest + Offset{j} * panel.below, y[c] + k, panel.below);
-    }
+  const LocalIndex below = panel.below;
+  const int columns = sweep.columns;
+  for (LocalIndex j = first; j < end; ++j) {
+    for (int c = 0; c < columns; ++c)
+      y[c][j] = y[c][j] - dot(rest + Offset{j} * below, y[c] + k, below);
+  }
+}
+
+template <bool conjugates, class F, class T, class Dot>
+ECHELON_INLINE void backward_panel(const FactorPanel& panel, const Sweep<T>& sweep, Dot dot) {
+  const LocalIndex k = panel.pivots;
+  const int columns = sweep.columns;
+  const F* triangle = upper_triangle<F>(panel, sweep.factor.symmetry);
+  const View<T> y{sweep.w.data + panel.place, sweep.w.stride};
+  if (sweep.shares(panel)) {
+    share_panel(sweep, {Piece::backward_sums, 0, k, &panel});
+  } else {
+    backward_sums<F>(panel, sweep, 0, k, dot);
   }
   for (int c = 0; c < columns; ++c) {
     T* const x = y[c];
@@ -127,8 +167,11 @@ ECHELON_INLINE void backward_panel(const FactorPanel& panel, FactorSymmetry symm
 }
 
 template <class F, class T>
-ECHELON_INLINE void forward_stage(const LocalFactor& factor, int stage, View<T> w, int columns) {
-  for (LocalIndex t = factor.stage_starts[stage]; t < factor.stage_starts[stage + 1]; ++t) {
+ECHELON_INLINE void forward_tasks(const Sweep<T>& sweep, LocalIndex first, LocalIndex end) {
+  const LocalFactor& factor = sweep.factor;
+  const View<T> w = sweep.w;
+  const int columns = sweep.columns;
+  for (LocalIndex t = first; t < end; ++t) {
     const FrontTask& task = factor.tasks[t];
     for (int c = 0; c < columns; ++c) {
       T* const front = w[c] + task.place;
@@ -146,30 +189,25 @@ ECHELON_INLINE void forward_stage(const LocalFactor& factor, int stage, View<T> 
         ask_for(static_cast<const F*>(next.entries),
                 std::min(next.side_size(), next.triangle_size() + Offset{4} * next.below));
       }
-      forward_panel<F>(factor.panels[p], factor.symmetry, w, columns);
+      forward_panel<F>(factor.panels[p], sweep);
     }
   }
 }
 
-// `dot` is what PlainDot<false> does.
-template <class F, class T, class Dot>
-ECHELON_INLINE void backward_stage(const LocalFactor& factor, int stage, View<T> w, int columns,
+template <bool conjugates, class F, class T, class Dot>
+ECHELON_INLINE void backward_tasks(const Sweep<T>& sweep, LocalIndex first, LocalIndex end,
                                    Dot dot) {
-  for (LocalIndex t = factor.stage_starts[stage + 1] - 1; t >= factor.stage_starts[stage]; --t) {
+  const LocalFactor& factor = sweep.factor;
+  const View<T> w = sweep.w;
+  const int columns = sweep.columns;
+  for (LocalIndex t = end - 1; t >= first; --t) {
     const FrontTask& task = factor.tasks[t];
     for (LocalIndex p = task.end_panel - 1; p >= task.first_panel; --p) {
       if (p > 0) {
         const FactorPanel& next = factor.panels[p - 1];
-        const Offset side = next.side_size();
-        ask_for(static_cast<const F*>(next.entries) +
-                    (factor.symmetry == FactorSymmetry::general ? side : 0),
-                side);
+        ask_for(upper_triangle<F>(next, factor.symmetry), next.side_size());
       }
-      if (is_complex<T> && factor.symmetry == FactorSymmetry::hermitian) {
-        backward_panel<true, F>(factor.panels[p], factor.symmetry, w, columns, PlainDot<true>());
-      } else {
-        backward_panel<false, F>(factor.panels[p], factor.symmetry, w, columns, dot);
-      }
+      backward_panel<conjugates, F>(factor.panels[p], sweep, dot);
     }
     for (int c = 0; c < columns; ++c) {
       const T* const front = w[c] + task.place;
@@ -181,6 +219,24 @@ ECHELON_INLINE void backward_stage(const LocalFactor& factor, int stage, View<T>
       }
     }
   }
+}
+
+template <bool conjugates, class F, class T, class Dot>
+ECHELON_INLINE void backward_piece(const Sweep<T>& sweep, const Piece& piece, Dot dot) {
+  if (piece.kind == Piece::backward_sums)
+    return backward_sums<F>(*piece.panel, sweep, piece.first, piece.end, dot);
+  backward_tasks<conjugates, F>(sweep, piece.first, piece.end, dot);
+}
+
+// `dot` is what PlainDot<false> does.
+template <class F, class T, class Dot>
+ECHELON_INLINE void run_piece(const Sweep<T>& sweep, const Piece& piece, Dot dot) {
+  if (piece.kind == Piece::forward_tasks) return forward_tasks<F>(sweep, piece.first, piece.end);
+  if (piece.kind == Piece::forward_rows)
+    return forward_rows<F>(*piece.panel, sweep, piece.first, piece.end);
+  if (is_complex<T> && sweep.factor.symmetry == FactorSymmetry::hermitian)
+    return backward_piece<true, F>(sweep, piece, PlainDot<true>());
+  backward_piece<false, F>(sweep, piece, dot);
 }
 
 }  // namespace echelon::sweeps

@@ -17,7 +17,7 @@ namespace echelon::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// It reads up to seven entries past both arrays.
+// It reads up to eight entries past both arrays.
 struct VectorDot {
   template <class F, class T>
   T operator()(const F* u, const T* y, LocalIndex count) const {
@@ -51,17 +51,14 @@ struct VectorDot {
 };
 
 template <class F, class T>
-HWY_FLATTEN void sweep_fronts(const LocalFactor& factor, int stage, View<T> w, int columns,
-                              bool forward) {
-  if (forward) return sweeps::forward_stage<F>(factor, stage, w, columns);
+HWY_FLATTEN void sweep_fronts(const sweeps::Sweep<T>& sweep, const sweeps::Piece& piece) {
   using Dot = std::conditional_t<is_complex<T>, sweeps::PlainDot<false>, VectorDot>;
-  sweeps::backward_stage<F>(factor, stage, w, columns, Dot());
+  sweeps::run_piece<F>(sweep, piece, Dot());
 }
 
 template <class T>
-void sweep_any_fronts(const LocalFactor& factor, int stage, View<T> w, int columns, bool forward) {
-  (factor.single_precision ? sweep_fronts<Narrow<T>, T> : sweep_fronts<T, T>)(factor, stage, w,
-                                                                              columns, forward);
+sweeps::Kernel<T> tuned_sweep(bool single_precision) {
+  return single_precision ? sweep_fronts<Narrow<T>, T> : sweep_fronts<T, T>;
 }
 
 }  // namespace echelon::HWY_NAMESPACE
@@ -73,33 +70,17 @@ namespace echelon {
 namespace {
 
 template <class F, class T>
-void sweep_plainly(const LocalFactor& factor, int stage, View<T> w, int columns, bool forward) {
-  if (forward) return sweeps::forward_stage<F>(factor, stage, w, columns);
-  sweeps::backward_stage<F>(factor, stage, w, columns, sweeps::PlainDot<false>());
+void sweep_plainly(const sweeps::Sweep<T>& sweep, const sweeps::Piece& piece) {
+  sweeps::run_piece<F>(sweep, piece, sweeps::PlainDot<false>());
 }
 
 template <class T>
-class HostFronts final : public LocalFronts<T> {
- public:
-  HostFronts(SimdTarget target, std::shared_ptr<const LocalFactor> factor, int columns)
-      : factor_(std::move(factor)), columns_(columns) {
-    if (target != SimdTarget::scalar) {
-      sweep_ = ECHELON_SIMD_FUNCTION(Sweep, target, sweep_any_fronts<T>);
-    } else if (factor_->single_precision) {
-      sweep_ = sweep_plainly<Narrow<T>, T>;
-    }
-  }
-
-  void forward(int stage, View<T> w) override { sweep_(*factor_, stage, w, columns_, true); }
-  void backward(int stage, View<T> w) override { sweep_(*factor_, stage, w, columns_, false); }
-
- private:
-  using Sweep = void (*)(const LocalFactor&, int, View<T>, int, bool);
-
-  std::shared_ptr<const LocalFactor> factor_;
-  int columns_;
-  Sweep sweep_ = sweep_plainly<T, T>;
-};
+sweeps::Kernel<T> sweep_kernel(SimdTarget target, bool single_precision) {
+  if (target == SimdTarget::scalar)
+    return single_precision ? sweep_plainly<Narrow<T>, T> : sweep_plainly<T, T>;
+  using Choose = sweeps::Kernel<T> (*)(bool);
+  return ECHELON_SIMD_FUNCTION(Choose, target, tuned_sweep<T>)(single_precision);
+}
 
 }  // namespace
 
@@ -107,7 +88,8 @@ template <class T>
 std::unique_ptr<LocalFronts<T>> make_host_fronts(SimdTarget target,
                                                  std::shared_ptr<const LocalFactor> factor,
                                                  int columns) {
-  return std::make_unique<HostFronts<T>>(target, std::move(factor), columns);
+  const sweeps::Kernel<T> kernel = sweep_kernel<T>(target, factor->single_precision);
+  return sweeps::make_threaded_fronts(kernel, std::move(factor), columns);
 }
 
 #define INSTANTIATE(T)                                       \

@@ -1,8 +1,28 @@
 #include "solvers/direct/dealing.hpp"
 
-#include "solvers/direct/numeric/factorise.hpp"
+#include "solvers/direct/numeric/schedule.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
+namespace {
+
+// Where each part's entries begin in the letter to each rank, from its counts for each front. One
+// more row has the letters' lengths.
+std::vector<std::vector<Offset>> letter_starts(std::span<const Front> fronts,
+                                               std::span<const std::vector<Offset>> counts,
+                                               int ranks) {
+  std::vector starts(counts.size() + 1, std::vector<Offset>(ranks, 0));
+  for (std::size_t part = 0; part < counts.size(); ++part) {
+    std::vector<Offset>& ends = starts[part + 1] = starts[part];
+    for (std::size_t number = 0; number < fronts.size(); ++number) {
+      for (int k = 0; k < fronts[number].ranks; ++k)
+        ends[fronts[number].first_rank + k] += counts[part][number];
+    }
+  }
+  return starts;
+}
+
+}  // namespace
 
 HostArray<LocalIndex> fronts_of_positions(const Analysis& analysis) {
   HostArray<LocalIndex> front_of(analysis.position.size());
@@ -22,24 +42,27 @@ FrontEntries<F> deal_entries(const Communicator& comm, const HostMatrix<T>& matr
   const bool general = plan.symmetry == FactorSymmetry::general;
   const bool conjugates = plan.symmetry == FactorSymmetry::hermitian;
   HostArray<LocalIndex> column_positions;
-  // Calls visit(front, entry), where entry() makes it. A symmetric matrix's row gives the column of
-  // the lower triangle.
-  const auto for_each_entry = [&](auto visit) {
-    matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
-      const LocalIndex i = plan.position_of_row(global_row);
-      const LocalIndex own_front = front_of[i];
-      for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
-        const LocalIndex column = local.columns[k];
-        const LocalIndex j = column_positions[column];
-        if (j < i && !general) continue;
-        visit(j < i ? front_of[j] : own_front, [&]() -> PlacedEntry<F> {
-          const F value = convert<F>(scaling.rows[row] *
-                                     (scaling.columns[column] * convert<Wide<T>>(local.values[k])));
-          if (general) return {i, j, value};
-          return {j, i, conjugates ? conjugate(value) : value};
-        });
-      }
-    });
+  const Split<LocalIndex> split = split_rows(local);
+  // Calls visit(front, entry) for a part of the rows, where entry() makes it. A symmetric matrix's
+  // row gives the column of the lower triangle.
+  const auto for_each_entry = [&](int part, auto visit) {
+    for_each_between(matrix.row_layout, split.first(part), split.end(part),
+                     [&](LocalIndex row, GlobalIndex global_row) {
+                       const LocalIndex i = plan.position_of_row(global_row);
+                       const LocalIndex own_front = front_of[i];
+                       for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
+                         const LocalIndex column = local.columns[k];
+                         const LocalIndex j = column_positions[column];
+                         if (j < i && !general) continue;
+                         visit(j < i ? front_of[j] : own_front, [&]() -> PlacedEntry<F> {
+                           const F value =
+                               convert<F>(scaling.rows[row] * (scaling.columns[column] *
+                                                               convert<Wide<T>>(local.values[k])));
+                           if (general) return {i, j, value};
+                           return {j, i, conjugates ? conjugate(value) : value};
+                         });
+                       }
+                     });
   };
   const int me = comm.rank();
   const bool alone = comm.size() == 1;
@@ -48,57 +71,76 @@ FrontEntries<F> deal_entries(const Communicator& comm, const HostMatrix<T>& matr
                      me < fronts[number].first_rank + fronts[number].ranks);
   };
 
-  FrontEntries<F> dealt;
-  std::vector<Offset>& next = dealt.ends;  // at first, the counts
+  // For each part, where its next entry of each front goes. At first, how many it has.
+  std::vector<std::vector<Offset>> next(split.parts());
   Mail<PlacedEntry<F>> mail;
   comm.agree([&] {
     column_positions.resize(scaling.columns.size());
-    for (LocalIndex j = 0; j < std::ssize(column_positions); ++j) {
+    for_each_index(static_cast<LocalIndex>(column_positions.size()), [&](LocalIndex j) {
       column_positions[j] = plan.analysis.position[matrix.global_column(j)];
-    }
-    next.assign(fronts.size(), 0);
-    for_each_entry([&](LocalIndex number, auto /*entry*/) { ++next[number]; });
-    if (alone) return;
-    std::vector<Offset> counts(comm.size(), 0);
-    for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
-      for (int k = 0; k < fronts[number].ranks; ++k)
-        counts[fronts[number].first_rank + k] += next[number];
-      if (!is_mine(number)) next[number] = 0;
-    }
-    std::vector<std::vector<PlacedEntry<F>>> letters(comm.size());
-    for (int rank = 0; rank < comm.size(); ++rank)
-      letters[rank].reserve(rank == me ? 0 : counts[rank]);
-    for_each_entry([&](LocalIndex number, auto entry) {
-      const Front& front = fronts[number];
-      for (int rank = front.first_rank; rank < front.first_rank + front.ranks; ++rank) {
-        if (rank != me) letters[rank].push_back(entry());
-      }
     });
-    for (int rank = 0; rank < comm.size(); ++rank) mail[rank] = std::move(letters[rank]);
+    run_parts(split.parts(), [&](int part) {
+      std::vector<Offset> counts(fronts.size(), 0);
+      for_each_entry(part, [&](LocalIndex number, auto /*entry*/) { ++counts[number]; });
+      next[part] = std::move(counts);
+    });
+    if (alone) return;
+    const std::vector<std::vector<Offset>> starts = letter_starts(fronts, next, comm.size());
+    std::vector<PlacedEntry<F>*> letters(comm.size());
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      mail[rank].resize(rank == me ? 0 : starts.back()[rank]);
+      letters[rank] = mail[rank].data();
+    }
+    run_parts(split.parts(), [&](int part) {
+      std::vector<Offset> places = starts[part];
+      for_each_entry(part, [&](LocalIndex number, auto entry) {
+        const Front& front = fronts[number];
+        for (int rank = front.first_rank; rank < front.first_rank + front.ranks; ++rank) {
+          if (rank != me) letters[rank][places[rank]++] = entry();
+        }
+      });
+    });
   });
   mail = comm.exchange(std::move(mail));
+  FrontEntries<F> dealt;
   comm.agree([&] {
     const auto front_for = [&](const PlacedEntry<F>& entry) {
       return front_of[std::min(entry.row, entry.column)];
     };
-    for (const auto& [rank, letter] : mail) {
-      for (const PlacedEntry<F>& entry : letter) ++next[front_for(entry)];
-    }
+    // Each part also takes its share of every letter.
+    const auto for_each_arrival = [&](int part, auto visit) {
+      for (const auto& [rank, letter] : mail) {
+        const std::size_t end = letter.size() * (part + 1) / split.parts();
+        for (std::size_t k = letter.size() * part / split.parts(); k < end; ++k)
+          visit(next[part][front_for(letter[k])]++, letter[k]);
+      }
+    };
+    if (!alone)
+      run_parts(split.parts(), [&](int part) {
+        for_each_arrival(part, [](Offset /*place*/, const auto& /*entry*/) {});
+      });
+    dealt.begins.resize(fronts.size());
+    dealt.ends.resize(fronts.size());
     Offset total = 0;
     for (const LocalIndex number : fronts_in_turn(fronts, me)) {
-      const Offset count = std::exchange(next[number], total);
-      total += count;
+      dealt.begins[number] = total;
+      for (std::vector<Offset>& places : next) {
+        const Offset count = std::exchange(places[number], total);
+        total += count;
+      }
+      dealt.ends[number] = total;
     }
-    dealt.begins = next;
     const std::size_t bytes = total * sizeof(PlacedEntry<F>);
     dealt.pool = std::make_shared<FrontPool>(bytes + 2 * plan.nonzeros() * sizeof(F) / comm.size());
-    dealt.entries = static_cast<PlacedEntry<F>*>(dealt.pool->take(bytes));
-    for_each_entry([&](LocalIndex number, auto entry) {
-      if (is_mine(number)) dealt.entries[next[number]++] = entry();
+    dealt.make_room(total);
+    run_parts(split.parts(), [&](int part) {
+      Offset* const places = next[part].data();
+      for_each_entry(part, [&](LocalIndex number, auto entry) {
+        if (is_mine(number)) dealt.entries[places[number]++] = entry();
+      });
+      for_each_arrival(part,
+                       [&](Offset place, const auto& entry) { dealt.entries[place] = entry; });
     });
-    for (const auto& [rank, letter] : mail) {
-      for (const PlacedEntry<F>& entry : letter) dealt.entries[next[front_for(entry)]++] = entry;
-    }
   });
   return dealt;
 }

@@ -92,7 +92,7 @@ DirectInverse<T> factor_as(Device& device, const HostMatrix<T>& matrix,
   FactorFacts facts{.nonzeros = plan->nonzeros_with(tally.entries),
                     .flops = plan->flops_with(static_cast<double>(tally.multiplications)),
                     .ordering = plan->analysis.ordering,
-                    .delayed_pivots = factored.delayed,
+                    .delayed_pivots = tally.delayed,
                     .null_pivots = tally.counts.signs[2],
                     .matched = plan->is_matched()};
   if (plan->symmetry == FactorSymmetry::hermitian) facts.inertia = tally.counts.signs;
@@ -102,9 +102,10 @@ DirectInverse<T> factor_as(Device& device, const HostMatrix<T>& matrix,
   const auto side = [&](std::span<const double> factors, bool for_rows) {
     return from_slots<T>(comm, matrix.row_layout, *plan, slots, front_of, factors, for_rows);
   };
-  auto in =
-      make_product(device, transposed(comm, side(scaling.rows, true), false), request.columns);
-  auto out = make_product(device, side(scaling.columns, false), request.columns);
+  HostMatrix<T> selection = side(scaling.rows, true);
+  auto in = make_product(device, transposed(comm, selection, false), request.columns);
+  if (plan->symmetry == FactorSymmetry::general) selection = side(scaling.columns, false);
+  auto out = make_product(device, selection, request.columns);
   return {make_front_solve<T>(device, std::move(factored.plan), request.columns, std::move(in),
                               std::move(out)),
           std::move(facts), plan, smallest_pivot};

@@ -4,7 +4,9 @@
 #include <limits>
 #include <numeric>
 
-#include "solvers/direct/numeric/factorise.hpp"
+#include "solvers/direct/numeric/front_matrix.hpp"
+#include "solvers/direct/numeric/panel.hpp"
+#include "solvers/direct/numeric/schedule.hpp"
 #include "solvers/direct/scaling.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/properties.hpp"
@@ -85,6 +87,22 @@ std::optional<Analysis> analyse_matched(const Communicator& comm, Weights weight
   return analyse_for(comm, {weights.row_layout, weights.local, weights.ghosts}, plan, most_flops);
 }
 
+// Which fronts the threads of their rank take by themselves.
+std::vector<bool> fronts_in_branches(std::span<const Front> fronts, int ranks, int threads) {
+  std::vector<std::vector<LocalIndex>> lone_of_rank(ranks);
+  for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
+    if (fronts[number].ranks == 1) lone_of_rank[fronts[number].first_rank].push_back(number);
+  }
+  std::vector<bool> in_branch(fronts.size());
+  for (const std::vector<LocalIndex>& lone : lone_of_rank) {
+    const Branches branches = branches_of(fronts, lone, threads);
+    for (const Branch& branch : branches.ascending) {
+      for (LocalIndex k = branch.first; k < branch.end; ++k) in_branch[lone[k]] = true;
+    }
+  }
+  return in_branch;
+}
+
 }  // namespace
 
 std::int64_t DirectPlan::nonzeros() const { return nonzeros_with(analysis.cost.entries); }
@@ -140,7 +158,7 @@ std::shared_ptr<const DirectPlan> plan_with_matching(const Communicator& comm,
 }
 
 std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
-                                            std::size_t entry_bytes) {
+                                            std::size_t entry_bytes, int threads) {
   // Each position's number, front, place and share of the solves' arrays.
   constexpr double bytes_per_row = 16;
   constexpr double bytes_per_front_row = 12;
@@ -162,7 +180,8 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
       peak[rank] = std::max(peak[rank], held[rank] + scratch);
     }
   };
-  for (const LocalIndex number : order) {
+  // Returns what the front needs beside its factor.
+  const auto take = [&](LocalIndex number) {
     const Front& front = fronts[number];
     const double size = front.pivots + front.border;
     const auto entry = static_cast<double>(entry_bytes);
@@ -171,11 +190,27 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
                         entry;
     const double factor = static_cast<double>(cost_of(front.pivots, front.border).entries) *
                           (general ? 2 : 1) * entry;
-    add(front, factor + left + size * bytes_per_front_row,
-        7 * size * std::min(front.pivots, block_columns) * entry);
+    const double scratch = 7 * size * std::min(front.pivots, block_columns) * entry;
+    add(front, factor + left + size * bytes_per_front_row, scratch);
     for (const auto& [child, bytes] : std::exchange(waiting[number], {}))
       add(fronts[child], -bytes);
     if (front.parent >= 0) waiting[front.parent].emplace_back(number, left);
+    return left + scratch;
+  };
+
+  // At worst, all threads are in a large front as the branches end. Each has a place for every
+  // position.
+  const std::vector<bool> in_branch = fronts_in_branches(fronts, ranks, threads);
+  const auto places = static_cast<double>(sizeof(LocalIndex) * plan.analysis.position.size());
+  std::vector<double> of_a_thread(ranks, 0);
+  for (const LocalIndex number : order) {
+    double& most = of_a_thread[fronts[number].first_rank];
+    if (in_branch[number]) most = std::max(most, places + take(number));
+  }
+  for (int rank = 0; rank < ranks; ++rank)
+    peak[rank] = std::max(peak[rank], held[rank] + (threads - 1) * of_a_thread[rank]);
+  for (const LocalIndex number : order) {
+    if (!in_branch[number]) take(number);
   }
   return {peak.begin(), peak.end()};
 }

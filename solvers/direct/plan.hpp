@@ -52,6 +52,6 @@ std::shared_ptr<const DirectPlan> plan_with_matching(const Communicator& comm,
 // The most that each rank of such a job would hold for the factorisation, with entries of this
 // size, beside the matrix. Not collective.
 std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
-                                            std::size_t entry_bytes);
+                                            std::size_t entry_bytes, int threads = 1);
 
 }  // namespace echelon

@@ -1,16 +1,25 @@
 #include "solvers/direct/scaling.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
 
 // Each sweep halves the exponents that are left.
 constexpr int most_balancing_sweeps = 12;
+
+void raise_atomically(double& largest, double size) {
+  const std::atomic_ref shared(largest);
+  for (double seen = shared.load(std::memory_order_relaxed); seen < size;) {
+    if (shared.compare_exchange_weak(seen, size, std::memory_order_relaxed)) return;
+  }
+}
 
 template <class T>
 class Balancer {
@@ -23,12 +32,16 @@ class Balancer {
   PivotScaling both_sides_alike() {
     const HostArray<T> diagonal = diagonal_of(a_);
     std::vector<double> factors(diagonal.size());
-    std::ranges::transform(diagonal, factors.begin(),
-                           [](T entry) { return times_root(1, sum_of_parts(entry)); });
+    for_each_index(factors.size(), [&](std::size_t row) {
+      factors[row] = times_root(1, sum_of_parts(diagonal[row]));
+    });
     PivotScaling scaling{factors, with_ghosts(comm_, halo_, factors)};
-    bool bounded = std::ranges::find(diagonal, T{}) == diagonal.end();
-    for (LocalIndex row = 0; bounded && row < a_.local.rows(); ++row)
-      bounded = largest_in(row, scaling) <= 8;
+    const auto are_bounded = [&](LocalIndex first, LocalIndex end) {
+      while (first < end && largest_in(first, scaling) <= 8) ++first;
+      return first == end;
+    };
+    const bool bounded =
+        std::ranges::find(diagonal, T{}) == diagonal.end() && split_rows(a_.local).all(are_bounded);
     if (comm_.all(bounded)) return scaling;
 
     // A dense row adapts to all others. If they adapted to it, their pivots could all fail, and
@@ -55,13 +68,18 @@ class Balancer {
       scaling.columns[j] = times_power(1, plan.column_exponents[a_.global_column(j)]);
     }
     std::vector<double> largest(scaling.columns.size(), 0);
-    for (LocalIndex row = 0; row < local.rows(); ++row) {
+    for_each_row(local, [&, is_shared = thread_count() > 1](LocalIndex row) {
       const double factor = scaling.rows[row] = times_inverse(1, largest_in(row, scaling));
       for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
         double& in_column = largest[local.columns[k]];
-        in_column = std::max(in_column, sum_of_parts(local.values[k]) * factor);
+        const double size = sum_of_parts(local.values[k]) * factor;
+        if (is_shared) {
+          raise_atomically(in_column, size);
+        } else {
+          in_column = std::max(in_column, size);
+        }
       }
-    }
+    });
     join_into_owners(comm_, halo_, largest, [](double a, double b) { return std::max(a, b); });
     scaling.columns.resize(local.own_columns);
     for (LocalIndex j = 0; j < local.own_columns; ++j) {
@@ -77,9 +95,9 @@ class Balancer {
     PivotScaling scaling;
     for (int sweep = 0; sweep < most_balancing_sweeps; ++sweep) {
       scaling = {factors, with_ghosts(comm_, halo_, factors)};
-      for (LocalIndex row = 0; row < a_.local.rows(); ++row) {
+      for_each_row(a_.local, [&](LocalIndex row) {
         factors[row] = times_root(factors[row], largest_in(row, scaling));
-      }
+      });
       if (comm_.all(factors == scaling.rows)) break;
     }
     return scaling;

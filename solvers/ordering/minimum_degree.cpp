@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
-#include <stdexcept>
 
 namespace echelon {
 namespace {
@@ -16,15 +16,33 @@ constexpr Offset hub_ratio = 8;
 // Hubs stay in the graph while the squares of their lengths sum to this much for each nonzero.
 constexpr Offset affordable_hub_work = 16;
 
+// The graph is symmetric already, so this is amd_order without its three passes for A + A^T.
 std::vector<LocalIndex> order_by_amd(const Pattern& graph) {
   std::vector<LocalIndex> order(graph.rows());
   std::iota(order.begin(), order.end(), 0);
   if (graph.nonzeros() == 0) return order;
-  const std::vector<int> pointers(graph.pointers.begin(), graph.pointers.end());
-  const int status = amd_order(graph.rows(), pointers.data(), graph.columns.data(), order.data(),
-                               nullptr, nullptr);
-  if (status == AMD_OUT_OF_MEMORY) throw std::bad_alloc();
-  if (status != AMD_OK) throw std::logic_error("AMD refused a pattern");
+  const LocalIndex n = graph.rows();
+  // With more room, AMD seldom has to collect its garbage.
+  const Offset room =
+      std::min<Offset>(graph.nonzeros() * 3 / 2 + n, std::numeric_limits<int>::max());
+  if (room < graph.nonzeros() + n) throw std::bad_alloc();
+  constexpr int arrays = 8;
+  HostArray<int> work(Offset{arrays} * n + room);
+  const auto array = [&](int number) { return work.data() + Offset{number} * n; };
+  int* const starts = array(0);
+  int* const lengths = array(1);
+  int* const lists = array(arrays);
+  int used = 0;
+  for (LocalIndex row = 0; row < n; ++row) {
+    starts[row] = used;
+    for (const LocalIndex column : graph.columns_of(row)) {
+      lists[used] = column;
+      used += static_cast<int>(column != row);
+    }
+    lengths[row] = used - starts[row];
+  }
+  amd_2(n, starts, lists, lengths, static_cast<int>(room), used, array(2), array(3), order.data(),
+        array(4), array(5), array(6), array(7), nullptr, nullptr);
   return order;
 }
 

@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "base/threads.hpp"
 #include "solvers/direct/analysis/elimination_tree.hpp"
 #include "solvers/direct/analysis/sample.hpp"
 #include "solvers/direct/analysis/thinning.hpp"
@@ -173,6 +174,18 @@ TEST(Analysis, GivesTheSameOnAnyRanks) {
   EXPECT_EQ(orderings, (std::set<std::string>{"amd", "dissection"}));
 }
 
+TEST(DirectThreads, TheAnalysisIsTheSame) {
+  std::vector<Rows> patterns = awkward_patterns();
+  patterns.push_back(grid(15, 14, 14, true));
+  int turn = 0;
+  for (const Rows& rows : patterns) {
+    SCOPED_TRACE(turn);
+    const Analysis serial = analysis_of(alone(), rows, dear_flops);
+    const ThreadScope scope({std::array{2, 3, 8}[(turn++ + world().rank()) % 3]});
+    expect_same(analysis_of(world(), rows, dear_flops), serial);
+  }
+}
+
 TEST(Analysis, RefusesAMatrixOverItsLimit) {
   const Layout layout = Layout::even(world(), analysis_limit + 1);
   const Pattern unread;
@@ -308,6 +321,15 @@ TEST_F(SerialAnalysis, DissectsASolidButNotAPlate) {
   EXPECT_EQ(analysis.ordering, "dissection");
   EXPECT_LT(analysis.cost.multiplications,
             0.5 * elimination_tree(graph, minimum_degree(graph)).cost.multiplications);
+}
+
+// It is dissected at once, and a third thread prepares the second opinion of minimum degree.
+TEST(DirectThreads, TheAnalysisOfALargeSolidIsTheSame) {
+  if (world().size() > 1) GTEST_SKIP() << "one rank is enough";
+  const Rows solid = grid(37, 37, 37);
+  const Analysis serial = analysis_of(alone(), solid, 16);
+  const ThreadScope scope({3});
+  expect_same(analysis_of(alone(), solid, 16), serial);
 }
 
 TEST_F(SerialAnalysis, LeavesTheCallersRandomNumbersAlone) {

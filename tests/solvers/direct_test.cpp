@@ -5,8 +5,10 @@
 
 #include <random>
 
+#include "base/threads.hpp"
 #include "solvers/backend/vectors.hpp"
 #include "solvers/cpu/cpu_device.hpp"
+#include "solvers/direct/numeric/schedule.hpp"
 #include "tests/support/eigen_answers.hpp"
 #include "tests/support/mpi_main.hpp"
 
@@ -233,6 +235,22 @@ TEST(Direct, RowsAndColumnsInAnyUnits) {
 }
 
 // Some unknowns become sums of two others, in the rows and in the columns, and one is left out.
+void add_dependent_unknowns(WholeMatrix& a, GlobalIndex nullity) {
+  const GlobalIndex regular = a.size();
+  a.rows.resize(a.columns += nullity);
+  for (GlobalIndex extra = regular; extra + 1 < a.size(); ++extra) {
+    const std::array<GlobalIndex, 2> parts{extra * 37 % regular, extra * 101 % regular};
+    for (const GlobalIndex part : parts) {
+      for (const auto& [j, value] : a.rows[part]) a.rows[extra][j] += value;
+    }
+    for (auto& row : a.rows) {
+      for (const GlobalIndex part : parts) {
+        if (row.contains(part)) row[extra] += row[part];
+      }
+    }
+  }
+}
+
 TEST(Direct, SingularMatricesAreToldAndSolved) {
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
@@ -240,20 +258,8 @@ TEST(Direct, SingularMatricesAreToldAndSolved) {
         seed % 2 == 0 ? FactorSymmetry::hermitian : FactorSymmetry::general;
     WholeMatrix a = MatrixMaker(seed, false, symmetry)
                         .make(seed < 4 ? Shape::definite : Shape::saddle, 22, seed / 2 % 2);
-    const GlobalIndex regular = a.size();
     const auto nullity = static_cast<GlobalIndex>(2 + seed);
-    a.rows.resize(a.columns += nullity);
-    for (GlobalIndex extra = regular; extra + 1 < a.size(); ++extra) {
-      const std::array<GlobalIndex, 2> parts{extra * 37 % regular, extra * 101 % regular};
-      for (const GlobalIndex part : parts) {
-        for (const auto& [j, value] : a.rows[part]) a.rows[extra][j] += value;
-      }
-      for (auto& row : a.rows) {
-        for (const GlobalIndex part : parts) {
-          if (row.contains(part)) row[extra] += row[part];
-        }
-      }
-    }
+    add_dependent_unknowns(a, nullity);
     const WholeVector b = eigen_product(a, random_vectors({seed}, a.size(), 1)[0]);
     const Solved solved = solve_twice<double>(a, {b}, seed);
     EXPECT_EQ(solved.facts.null_pivots, nullity);
@@ -282,6 +288,109 @@ TEST(Direct, TinyMatrices) {
   expect_known_answer<double>(from_dense({{-4}}), 0, 1e-15);
   expect_known_answer<double>(from_dense({{0, 2}, {2, 0}}), 1, 1e-15);
   expect_known_answer<double>(from_dense({{0, 0, 1}, {2, 0, 0}, {0, 4, 0}}), 2, 1e-15);
+}
+
+// A lone rank tries each number of threads. Several ranks have different numbers in one run.
+template <class T>
+FactorFacts expect_same_on_any_threads(const WholeMatrix& a, std::uint64_t seed,
+                                       const DirectRequest& request = {}) {
+  std::vector<WholeVector> b = random_vectors({seed, is_complex<T>}, a.size(), 1 + seed % 2);
+  for (WholeVector& column : b) column = eigen_product(a, column);
+  const std::vector<SimdTarget> targets = available_simd_targets();
+  std::optional<Solved> serial;
+  if (world().is_root()) {
+    serial = solve_directly<T>(alone(), targets.front(), a, b, Spread::even, request);
+    EXPECT_LT(relative_difference(eigen_product(a, serial->x[0]), b[0]),
+              request.single_precision ? 1e-5 : 1e-8);
+  }
+  constexpr std::array counts{2, 3, 8};
+  FactorFacts facts;
+  for (std::size_t turn = 0; turn < (world().size() == 1 ? counts.size() : 1); ++turn) {
+    const int threads = counts[(seed + turn + world().rank()) % counts.size()];
+    const ThreadScope scope({threads});
+    const SimdTarget target = targets[turn % 2 == 1 && targets.size() > 2 ? 1 : 0];
+    const Solved threaded =
+        solve_directly<T>(world(), target, a, b, every_spread[seed % 3], request);
+    facts = threaded.facts;
+    if (!serial) continue;
+    SCOPED_TRACE(fmt::format("{} threads, {}", threads, name_of(target)));
+    EXPECT_TRUE(threaded.x == serial->x);
+    EXPECT_EQ(facts.nonzeros, serial->facts.nonzeros);
+    EXPECT_EQ(facts.flops, serial->facts.flops);
+    EXPECT_EQ(facts.delayed_pivots, serial->facts.delayed_pivots);
+    EXPECT_EQ(facts.inertia, serial->facts.inertia);
+  }
+  return facts;
+}
+
+class DirectThreads : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (world().size() > 5) GTEST_SKIP() << "so many threads would only wait for cores";
+  }
+
+  // Many small branches, under a front of several blocks.
+  static WholeMatrix tangle(Shape shape, FactorSymmetry symmetry, bool complex = false) {
+    return MatrixMaker(1, complex, symmetry).make(shape, 40, 1);
+  }
+  // Deep branches, and enough rows for threads to share the passes over them.
+  static WholeMatrix plane(Shape shape, FactorSymmetry symmetry) {
+    return MatrixMaker(1, false, symmetry).make(shape, 125, 0);
+  }
+};
+
+TEST_F(DirectThreads, DefiniteMatrices) {
+  expect_same_on_any_threads<double>(plane(Shape::definite, FactorSymmetry::hermitian), 0);
+  expect_same_on_any_threads<double>(tangle(Shape::definite, FactorSymmetry::hermitian), 1,
+                                     {.single_precision = true});
+}
+
+TEST_F(DirectThreads, DelayedPivots) {
+  const WholeMatrix a = tangle(Shape::indefinite, FactorSymmetry::hermitian);
+  EXPECT_GT(expect_same_on_any_threads<double>(a, 2).delayed_pivots, 0);
+}
+
+TEST_F(DirectThreads, UnsymmetricMatrices) {
+  const WholeMatrix a = tangle(Shape::general, FactorSymmetry::general);
+  EXPECT_GT(expect_same_on_any_threads<double>(a, 3).delayed_pivots, 0);
+  expect_same_on_any_threads<double>(plane(Shape::reducible, FactorSymmetry::general), 4);
+}
+
+TEST_F(DirectThreads, ASingularMatrix) {
+  WholeMatrix a = tangle(Shape::definite, FactorSymmetry::hermitian);
+  add_dependent_unknowns(a, 4);
+  EXPECT_EQ(expect_same_on_any_threads<double>(a, 5).null_pivots, 4);
+}
+
+TEST_F(DirectThreads, ComplexMatrices) {
+  expect_same_on_any_threads<Complex64>(tangle(Shape::saddle, FactorSymmetry::hermitian, true), 6);
+  expect_same_on_any_threads<Complex64>(tangle(Shape::definite, FactorSymmetry::general, true), 7);
+}
+
+TEST_F(DirectThreads, BranchesAreWholeSubtreesAndHaveMuchOfTheWork) {
+  Log log;
+  const auto a =
+      own_part<double>(alone(), plane(Shape::definite, FactorSymmetry::hermitian), Spread::even);
+  const auto plan = plan_direct(alone(), a, log);
+  const std::vector<Front>& fronts = plan->analysis.fronts;
+  double all_work = 0;
+  for (const Front& front : fronts) all_work += work_of(front);
+  for (const int threads : {2, 3, 4}) {
+    const Branches branches = branches_of(fronts, fronts_in_turn(fronts, 0), threads);
+    EXPECT_GE(std::ssize(branches.ascending), threads);
+    std::vector<LocalIndex> first_of_branch(fronts.size(), -1);
+    double work = 0;
+    for (const Branch& branch : branches.ascending) {
+      std::fill(&first_of_branch[branch.first], &first_of_branch[branch.end - 1] + 1, branch.first);
+      work += branch.work;
+    }
+    EXPECT_GT(work, all_work / 2);
+    for (std::size_t k = 0; k < fronts.size(); ++k) {
+      const LocalIndex above = fronts[k].parent < 0 ? -1 : first_of_branch[fronts[k].parent];
+      EXPECT_TRUE(above < 0 || above == first_of_branch[k]);
+    }
+  }
+  EXPECT_GT(direct_peak_bytes(*plan, 1, 8, 16)[0], direct_peak_bytes(*plan, 1, 8, 1)[0]);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/threads.hpp"
 #include "solvers/direct/analysis/dissection.hpp"
 #include "solvers/direct/analysis/fronts.hpp"
 #include "solvers/direct/analysis/gather.hpp"
@@ -82,11 +83,10 @@ struct BestOrder {
   double multiplications = std::numeric_limits<double>::infinity();
 
   // Collective.
-  template <class Order>
-  void consider(const Communicator& comm, const WeightedGraph& graph, const char* its_name,
-                Order order) {
+  template <class MakeTree>
+  void consider(const Communicator& comm, const char* its_name, MakeTree make_tree) {
     EliminationTree other;
-    comm.agree([&] { other = elimination_tree(graph, order()); });
+    comm.agree([&] { other = make_tree(); });
     comm.broadcast(other.cost);
     if (other.cost.multiplications >= multiplications) return;
     multiplications = other.cost.multiplications;
@@ -103,22 +103,28 @@ std::optional<Analysis> analyse_within(const Communicator& comm, const Distribut
   const WeightedGraph& graph = whole.graph;
   BestOrder best;
   const auto flops = [&] { return flops_per_multiplication * best.multiplications; };
+  std::optional<EliminationTree> made_ahead;
+  const auto by_minimum_degree = [&] { return elimination_tree(graph, minimum_degree(graph)); };
   const auto try_minimum_degree = [&] {
-    best.consider(comm, graph, "amd", [&] { return minimum_degree(graph); });
+    best.consider(comm, "amd",
+                  [&] { return made_ahead ? std::move(*made_ahead) : by_minimum_degree(); });
   };
-  const auto try_dissection = [&] {
-    std::vector<LocalIndex> order = dissect(comm, graph, flops_per_multiplication);
-    best.consider(comm, graph, "dissection", [&] { return std::move(order); });
+  const auto try_dissection = [&](const std::function<void()>& side_job) {
+    const std::vector<LocalIndex> order = dissect(comm, graph, flops_per_multiplication, side_job);
+    best.consider(comm, "dissection", [&] { return elimination_tree(graph, order); });
   };
   if (is_plainly_for_dissection(comm, pattern, flops_per_multiplication)) {
-    try_dissection();
+    // The halves of the first cut keep only two threads busy.
+    try_dissection([&, has_spare_thread = thread_count() > 2] {
+      if (has_spare_thread) made_ahead = by_minimum_degree();
+    });
     // The sample may have misled, and a second opinion now adds under 3%.
     const auto size = static_cast<double>(comm.max(graph.rows() + graph.nonzeros()));
     if (flops() > 33 * flops_of_minimum_degree * size) try_minimum_degree();
   } else {
     try_minimum_degree();
     if (flops() > most_gain_of_dissection * most_flops) return std::nullopt;
-    if (comm.any(dissection_pays(graph, flops()))) try_dissection();
+    if (comm.any(dissection_pays(graph, flops()))) try_dissection({});
   }
   Analysis analysis;
   comm.agree([&] {

@@ -42,6 +42,12 @@ inline FactorCost cost_of(std::int64_t pivots, std::int64_t border) {
           cubes(static_cast<double>(pivots + border - 1)) - cubes(static_cast<double>(border - 1))};
 }
 
+// In multiplications, with the moving of its entries.
+inline double work_of(const Front& front) {
+  const double rows = front.pivots + front.border;
+  return cost_of(front.pivots, front.border).multiplications + 15 * rows * rows + 15'000;
+}
+
 // The same on every rank. All but the fronts' ranks is the same on any number of ranks too.
 struct Analysis {
   HostArray<LocalIndex> position;  // of each index in the order of elimination

@@ -1,8 +1,10 @@
 #include "solvers/direct/analysis/dissection.hpp"
 
-#include <array>
+#include <condition_variable>
+#include <mutex>
 #include <numeric>
 
+#include "base/threads.hpp"
 #include "solvers/direct/analysis/domain.hpp"
 #include "solvers/direct/analysis/separator.hpp"
 #include "solvers/ordering/minimum_degree.hpp"
@@ -20,6 +22,21 @@ struct PlacedVertex {
   LocalIndex vertex;
 };
 
+void place(std::span<const LocalIndex> vertices, LocalIndex first,
+           std::vector<PlacedVertex>& placed) {
+  const std::size_t known = placed.size();
+  placed.resize(known + vertices.size());
+  for (std::size_t k = 0; k < vertices.size(); ++k) placed[known + k] = {first++, vertices[k]};
+}
+
+// What becomes of a domain: some of its vertices have their places, and the rest are in two sides,
+// the larger last.
+struct Outcome {
+  std::vector<LocalIndex> vertices;
+  LocalIndex first;
+  std::vector<Domain> sides;
+};
+
 // One rank's part of the work.
 class Dissector {
  public:
@@ -33,7 +50,7 @@ class Dissector {
     if (const std::vector<LocalIndex> hubs = hubs_of(graph); !hubs.empty()) {
       std::vector<Side> sides(graph.rows(), Side::first);
       for (const LocalIndex hub : hubs) sides[hub] = Side::separator;
-      place(hubs, graph.rows() - static_cast<LocalIndex>(hubs.size()));
+      place(hubs, graph.rows() - static_cast<LocalIndex>(hubs.size()), placed_);
       whole = side_of(whole, sides, Side::first);
     }
     take(std::move(whole));
@@ -54,15 +71,63 @@ class Dissector {
     return std::nullopt;
   }
 
-  std::vector<PlacedVertex> finish() {
-    while (!pending_.empty()) advance();
+  std::vector<PlacedVertex> finish(const std::function<void()>& side_job) {
+    if (pending_.size() == 1) advance();  // with all threads
+    run_parts(thread_count(), [&](int part) {
+      if (part == 0 && side_job) side_job();
+      work_on_pending();
+    });
     return std::move(placed_);
   }
 
  private:
-  void place(std::span<const LocalIndex> vertices, LocalIndex first) {
-    for (const LocalIndex vertex : vertices) placed_.push_back({first++, vertex});
+  // Beside other threads, until no domain is left or can come.
+  void work_on_pending() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      has_changed_.wait(lock,
+                        [&] { return has_failed_ || !pending_.empty() || busy_threads_ == 0; });
+      if (has_failed_ || pending_.empty()) return;
+      // The largest has the longest chain of cuts before it.
+      if (is_within_part()) {
+        std::iter_swap(pending_.end() - 1,
+                       std::ranges::max_element(pending_, {}, [](const Domain& domain) {
+                         return domain.graph.nonzeros();
+                       }));
+      }
+      Domain domain = take_last();
+      ++busy_threads_;
+      lock.unlock();
+      try {
+        Outcome outcome = outcome_of(std::exchange(domain, {}));
+        lock.lock();
+        record(std::move(outcome));
+      } catch (...) {
+        if (!lock) lock.lock();
+        has_failed_ = true;
+        has_changed_.notify_all();
+        throw;
+      }
+      --busy_threads_;
+      has_changed_.notify_all();
+    }
   }
+
+  Domain take_last() {
+    Domain domain = std::move(pending_.back());
+    pending_.pop_back();
+    return domain;
+  }
+
+  // True if it has sides.
+  bool record(Outcome outcome) {
+    place(outcome.vertices, outcome.first, placed_);
+    for (Domain& side : outcome.sides) take(std::move(side));
+    return !outcome.sides.empty();
+  }
+
+  // Orders the last pending domain, or replaces it with its sides. True for that.
+  bool advance() { return record(outcome_of(take_last())); }
 
   // Nothing if the domain is best left to minimum degree.
   std::vector<Side> choose_sides(const Domain& domain) const {
@@ -75,16 +140,12 @@ class Dissector {
     return find_separator(graph, domain.place.path, flops_);
   }
 
-  // Orders the last pending domain, or replaces it with its sides, the larger last. True for that.
-  bool advance() {
-    const Domain domain = std::move(pending_.back());
-    pending_.pop_back();
+  Outcome outcome_of(const Domain& domain) const {
     const std::vector<Side> sides = choose_sides(domain);
-    if (sides.empty()) {
-      place(order_within_halo(domain), domain.place.first);
-      return false;
-    }
-    std::array parts{side_of(domain, sides, Side::first), side_of(domain, sides, Side::second)};
+    if (sides.empty()) return {order_within_halo(domain), domain.place.first, {}};
+    std::vector<Domain> parts(2);
+    run_parts(
+        2, [&](int k) { parts[k] = side_of(domain, sides, k == 0 ? Side::first : Side::second); });
     std::vector<LocalIndex> separator;
     LocalIndex separator_weight = 0;
     for (LocalIndex v = 0; v < domain.graph.rows(); ++v) {
@@ -99,15 +160,17 @@ class Dissector {
       part.place = {first, path++, separator_weight};
       first += part.graph.rows();
     }
-    place(separator, first);
     if (parts[0].graph.nonzeros() > parts[1].graph.nonzeros()) std::swap(parts[0], parts[1]);
-    for (Domain& part : parts) take(std::move(part));
-    return true;
+    return {std::move(separator), first, std::move(parts)};
   }
 
   int flops_;
   std::vector<Domain> pending_;
   std::vector<PlacedVertex> placed_;
+  std::mutex mutex_;
+  std::condition_variable has_changed_;
+  int busy_threads_ = 0;
+  bool has_failed_ = false;
 };
 
 }  // namespace
@@ -118,7 +181,8 @@ bool dissection_pays(const Pattern& graph, double flops) {
 }
 
 std::vector<LocalIndex> dissect(const Communicator& comm, const WeightedGraph& graph,
-                                int flops_per_multiplication) {
+                                int flops_per_multiplication,
+                                const std::function<void()>& side_job) {
   Dissector dissector(flops_per_multiplication);
   Mail<std::byte> mail;
   const auto take_work = [&](int busy_ranks) {
@@ -141,7 +205,7 @@ std::vector<LocalIndex> dissect(const Communicator& comm, const WeightedGraph& g
   std::vector<LocalIndex> order;
   comm.agree([&] {
     take_work(busy_ranks);
-    placed[0] = dissector.finish();
+    placed[0] = dissector.finish(side_job);
     order.resize(graph.rows());
   });
   for (const auto& [from, vertices] : comm.exchange(std::move(placed))) {

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "solvers/sparse/row_parts.hpp"
+
 namespace echelon {
 namespace {
 
@@ -11,18 +13,55 @@ std::vector<LocalIndex> places_in(std::span<const LocalIndex> order) {
   return places;
 }
 
+// The graph by places in the order. Each row has its earlier neighbours and then its later ones.
+// One pass with no branches makes it, and spares the two below their guesses and far reads.
+class OrderedGraph {
+ public:
+  OrderedGraph(const Pattern& graph, std::span<const LocalIndex> order)
+      : starts_(order.size() + 1), earlier_(order.size()), neighbours_(graph.nonzeros()) {
+    const std::vector<LocalIndex> places = places_in(order);
+    starts_[0] = 0;
+    for_each_index(graph.rows(), [&](LocalIndex k) { starts_[k + 1] = graph.length(order[k]); });
+    accumulate_lengths(starts_);
+    for_each_row(graph, [&](LocalIndex vertex) {
+      const LocalIndex k = places[vertex];
+      LocalIndex* const row = neighbours_.data() + starts_[k];
+      LocalIndex low = 0;
+      LocalIndex high = graph.length(vertex) - 1;
+      for (const LocalIndex neighbour : graph.columns_of(vertex)) {
+        const LocalIndex place = row[low] = row[high] = places[neighbour];
+        low += static_cast<LocalIndex>(place < k);
+        high -= static_cast<LocalIndex>(place >= k);
+      }
+      earlier_[k] = low;
+    });
+  }
+
+  LocalIndex rows() const { return static_cast<LocalIndex>(earlier_.size()); }
+  std::span<const LocalIndex> before(LocalIndex k) const { return row(k).first(earlier_[k]); }
+  std::span<const LocalIndex> after(LocalIndex k) const { return row(k).subspan(earlier_[k]); }
+
+ private:
+  std::span<const LocalIndex> row(LocalIndex k) const {
+    return {neighbours_.data() + starts_[k], neighbours_.data() + starts_[k + 1]};
+  }
+
+  HostArray<Offset> starts_;
+  HostArray<LocalIndex> earlier_;
+  HostArray<LocalIndex> neighbours_;
+};
+
 // Liu's algorithm.
-std::vector<LocalIndex> parents_in(const Pattern& graph, std::span<const LocalIndex> order) {
-  const std::vector<LocalIndex> places = places_in(order);
-  std::vector<LocalIndex> parent(order.size(), -1);
-  std::vector<LocalIndex> ancestor(order.size(), -1);
+std::vector<LocalIndex> parents_in(const OrderedGraph& graph) {
+  std::vector<LocalIndex> parent(graph.rows(), -1);
+  std::vector<LocalIndex> ancestor(graph.rows(), -1);
   for (LocalIndex k = 0; k < graph.rows(); ++k) {
-    for (const LocalIndex neighbour : graph.columns_of(order[k])) {
-      for (LocalIndex node = places[neighbour]; node < k;) {
+    for (LocalIndex node : graph.before(k)) {
+      do {
         const LocalIndex next = std::exchange(ancestor[node], k);
         if (next < 0) parent[node] = k;
         node = next < 0 ? k : next;
-      }
+      } while (node < k);
     }
   }
   return parent;
@@ -30,10 +69,11 @@ std::vector<LocalIndex> parents_in(const Pattern& graph, std::span<const LocalIn
 
 // After Gilbert, Ng and Peyton. A row of L is a subtree. Its weight is added at each of its leaves,
 // and taken off where two of them meet and at its root, so that sums over descendants count it
-// once.
-std::vector<LocalIndex> count_borders(const Pattern& graph, const EliminationTree& tree) {
+// once. `places` leads from the graph's order to the tree's.
+std::vector<LocalIndex> count_borders(const OrderedGraph& graph, std::span<const LocalIndex> places,
+                                      const EliminationTree& tree) {
   const LocalIndex n = graph.rows();
-  const std::vector<LocalIndex> places = places_in(tree.vertex);
+  const std::vector<LocalIndex> rows_of_graph = places_in(places);
   std::vector<LocalIndex> first_descendant(n);
   std::iota(first_descendant.begin(), first_descendant.end(), 0);
   std::vector<LocalIndex> ancestor = first_descendant;
@@ -44,9 +84,9 @@ std::vector<LocalIndex> count_borders(const Pattern& graph, const EliminationTre
   std::vector<LocalIndex> last_leaf(n, -1);
   std::vector<std::int64_t> sums(n);
   for (LocalIndex k = 0; k < n; ++k) {
-    for (const LocalIndex neighbour : graph.columns_of(tree.vertex[k])) {
+    for (const LocalIndex neighbour : graph.after(rows_of_graph[k])) {
       const LocalIndex row = places[neighbour];
-      if (row < k || last_leaf[row] >= first_descendant[k]) continue;
+      if (last_leaf[row] >= first_descendant[k]) continue;
       sums[k] += tree.pivots[row];
       const LocalIndex last = std::exchange(last_leaf[row], k);
       sums[last < 0 ? row : lowest_unfinished_ancestor(last)] -= tree.pivots[row];
@@ -81,7 +121,8 @@ std::vector<LocalIndex> places_in_postorder(std::span<const LocalIndex> parent) 
 
 EliminationTree elimination_tree(const WeightedGraph& graph, std::span<const LocalIndex> order) {
   const LocalIndex n = graph.rows();
-  const std::vector<LocalIndex> parent = parents_in(graph, order);
+  const OrderedGraph ordered(graph, order);
+  const std::vector<LocalIndex> parent = parents_in(ordered);
   const std::vector<LocalIndex> places = places_in_postorder(parent);
   EliminationTree tree;
   tree.vertex.resize(n);
@@ -92,7 +133,7 @@ EliminationTree elimination_tree(const WeightedGraph& graph, std::span<const Loc
     tree.parent[places[k]] = parent[k] < 0 ? -1 : places[parent[k]];
     tree.pivots[places[k]] = graph.weights[order[k]];
   }
-  tree.border = count_borders(graph, tree);
+  tree.border = count_borders(ordered, places, tree);
   for (LocalIndex k = 0; k < n; ++k) tree.cost += cost_of(tree.pivots[k], tree.border[k]);
   return tree;
 }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "solvers/sparse/row_parts.hpp"
+
 namespace echelon {
 namespace {
 
@@ -21,21 +23,25 @@ struct RowHashes {
 // With two pseudo-random vectors g and h, the hashes are A h, and g^T A h = h^T A g shows symmetry.
 RowHashes hash_rows(const Pattern& a) {
   HostArray<std::uint64_t> hashes(a.rows());
-  std::uint64_t asymmetry = 0;
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
-    const std::uint64_t h = scattered(i);
-    const std::uint64_t g = std::rotl(h, 23);
-    std::uint64_t sum_h = h;
-    std::uint64_t sum_g = g;
-    for (const LocalIndex j : a.columns_of(i)) {
-      const std::uint64_t bits = j == i ? 0 : scattered(j);
-      sum_h += bits;
-      sum_g += std::rotl(bits, 23);
+  const auto hash_part = [&](LocalIndex first, LocalIndex end) {
+    std::uint64_t asymmetry = 0;
+    for (LocalIndex i = first; i < end; ++i) {
+      const std::uint64_t h = scattered(i);
+      const std::uint64_t g = std::rotl(h, 23);
+      std::uint64_t sum_h = h;
+      std::uint64_t sum_g = g;
+      for (const LocalIndex j : a.columns_of(i)) {
+        const std::uint64_t bits = j == i ? 0 : scattered(j);
+        sum_h += bits;
+        sum_g += std::rotl(bits, 23);
+      }
+      hashes[i] = sum_h;
+      asymmetry += g * sum_h - h * sum_g;
     }
-    hashes[i] = sum_h;
-    asymmetry += g * sum_h - h * sum_g;
-  }
-  return {std::move(hashes), asymmetry == 0};
+    return asymmetry;
+  };
+  const bool symmetric = split_rows(a).sum(hash_part) == 0;
+  return {std::move(hashes), symmetric};
 }
 
 Pattern with_its_transpose(const Pattern& a) {
@@ -50,17 +56,20 @@ Pattern with_its_transpose(const Pattern& a) {
     for (const LocalIndex j : a.columns_of(i)) transpose.columns[transpose.pointers[j + 1]++] = i;
   }
 
-  Pattern both;
-  both.own_columns = a.rows();
-  both.pointers.resize(a.rows() + 1);
-  both.columns.resize(2 * a.nonzeros());
-  auto end = both.columns.begin();
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
-    end = std::ranges::set_union(a.columns_of(i), transpose.columns_of(i), end).out;
-    both.pointers[i + 1] = end - both.columns.begin();
-  }
-  both.columns.resize(both.nonzeros());
-  return both;
+  return stacked(split_rows(a).map([&](LocalIndex first, LocalIndex last) {
+    Pattern both;
+    both.own_columns = a.rows();
+    both.pointers.resize(last - first + 1);
+    both.columns.resize(a.pointers[last] - a.pointers[first] + transpose.pointers[last] -
+                        transpose.pointers[first]);
+    auto end = both.columns.begin();
+    for (LocalIndex i = first; i < last; ++i) {
+      end = std::ranges::set_union(a.columns_of(i), transpose.columns_of(i), end).out;
+      both.pointers[i - first + 1] = end - both.columns.begin();
+    }
+    both.columns.resize(both.nonzeros());
+    return both;
+  }));
 }
 
 // True if two rows of a symmetric pattern are neighbours, and have the same other neighbours.
@@ -87,35 +96,42 @@ std::vector<LocalIndex> first_alike(const Pattern& a, std::span<const std::uint6
     std::size_t slot = hashes[i] & mask;
     while (table[slot] >= 0 && hashes[table[slot]] != hashes[i]) slot = (slot + 1) & mask;
     if (table[slot] < 0) table[slot] = i;
-    firsts[i] = table[slot] != i && are_alike(a, i, table[slot]) ? table[slot] : i;
+    firsts[i] = table[slot];
   }
+  for_each_row(a, [&](LocalIndex i) {
+    if (firsts[i] != i && !are_alike(a, i, firsts[i])) firsts[i] = i;
+  });
   return firsts;
 }
 
 CompressedGraph compress_symmetric(const Pattern& a, std::span<const std::uint64_t> hashes) {
   const std::vector<LocalIndex> firsts = first_alike(a, hashes);
-  CompressedGraph result{{}, std::vector<LocalIndex>(a.rows())};
-  auto& [graph, vertex_of_row] = result;
-  Offset most = 0;
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
-    if (firsts[i] == i) most += a.length(i);
-    vertex_of_row[i] = firsts[i] == i ? graph.own_columns++ : vertex_of_row[firsts[i]];
-  }
-  graph.weights.resize(graph.own_columns);
-  graph.pointers.reserve(graph.own_columns + 1);
-  graph.columns.resize(most);
-  Offset count = 0;
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
-    ++graph.weights[vertex_of_row[i]];
-    if (firsts[i] != i) continue;
-    for (const LocalIndex j : a.columns_of(i)) {
-      graph.columns[count] = vertex_of_row[j];
-      count += static_cast<Offset>(firsts[j] == j && j != i);
+  std::vector<LocalIndex> vertex_of_row(a.rows());
+  LocalIndex vertices = 0;
+  for (LocalIndex i = 0; i < a.rows(); ++i)
+    vertex_of_row[i] = firsts[i] == i ? vertices++ : vertex_of_row[firsts[i]];
+  std::vector<LocalIndex> weights(vertices);
+  for (const LocalIndex vertex : vertex_of_row) ++weights[vertex];
+  Pattern edges = stacked(split_rows(a).map([&](LocalIndex first, LocalIndex end) {
+    Pattern part;
+    part.own_columns = vertices;
+    Offset most = 0;
+    for (LocalIndex i = first; i < end; ++i) most += firsts[i] == i ? a.length(i) : 0;
+    part.pointers.reserve(std::min(end - first, vertices) + 1);
+    part.columns.resize(most);
+    Offset count = 0;
+    for (LocalIndex i = first; i < end; ++i) {
+      if (firsts[i] != i) continue;
+      for (const LocalIndex j : a.columns_of(i)) {
+        part.columns[count] = vertex_of_row[j];
+        count += static_cast<Offset>(firsts[j] == j && j != i);
+      }
+      part.pointers.push_back(count);
     }
-    graph.pointers.push_back(count);
-  }
-  graph.columns.resize(count);
-  return result;
+    part.columns.resize(count);
+    return part;
+  }));
+  return {{std::move(edges), std::move(weights)}, std::move(vertex_of_row)};
 }
 
 }  // namespace

@@ -17,12 +17,6 @@ constexpr int most_small_shared_fronts = 48;
 constexpr double work_of_messages = 300'000;
 constexpr int most_free_children = 100;
 
-// In multiplications, with the moving of its entries.
-double work_of(const Front& front) {
-  const double rows = front.pivots + front.border;
-  return cost_of(front.pivots, front.border).multiplications + 15 * rows * rows + 15'000;
-}
-
 class RankMapper {
  public:
   explicit RankMapper(std::span<Front> fronts)

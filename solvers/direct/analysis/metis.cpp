@@ -11,7 +11,7 @@ namespace echelon {
 namespace {
 
 // Some builds of METIS seed the C library's generator and draw from it. While this lives, that has
-// a state of its own.
+// a state of its own, and no other thread is in METIS.
 class BorrowedGenerator {
  public:
   BorrowedGenerator() : callers_(initstate(1, state_.data(), state_.size())) {}
@@ -57,8 +57,8 @@ std::vector<Side> metis_separator(const WeightedGraph& graph, int seed) {
   idx_t vertices = graph.rows();
   idx_t separator_weight = 0;
   std::vector<idx_t> parts(vertices);
-  try_room_for_metis(graph);
   const BorrowedGenerator generator;
+  try_room_for_metis(graph);
   if (METIS_ComputeVertexSeparator(&vertices, pointers, columns, weights, options.data(),
                                    &separator_weight, parts.data()) != METIS_OK) {
     throw std::logic_error("METIS refused a graph");

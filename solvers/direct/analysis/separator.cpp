@@ -3,9 +3,11 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
 
 #include "solvers/direct/analysis/metis.hpp"
 #include "solvers/direct/analysis/thinning.hpp"
+#include "solvers/sharing/work_sharing.hpp"
 
 // METIS spends nearly all its time on the finest levels of a graph. So it gets a much coarser one,
 // and a maximum flow then thins the separator that it finds there.
@@ -179,6 +181,70 @@ double badness_of(const WeightedGraph& graph, std::span<const Side> sides) {
   return weights[Side::separator] / std::sqrt(first * second);
 }
 
+// The best of some tries, which are numbered: those of METIS on the clusters, and then two more.
+// Spare threads make tries ahead, in case they are wanted.
+class Tries {
+ public:
+  static constexpr int on_the_graph = most_tries;
+  static constexpr int by_distance = most_tries + 1;
+
+  Tries(const WeightedGraph& graph, const Clusters& clusters, std::uint32_t seed)
+      : graph_(graph), clusters_(clusters), seed_(seed) {}
+
+  void make_ahead(std::span<const int> numbers) {
+    if (thread_count() == 1) return;
+    hand_out(numbers.size(), thread_count(),
+             [&](std::size_t k, int /*part*/) { ahead_[numbers[k]] = make(numbers[k], never); });
+  }
+
+  // One that is `hopeless` before its thinning is dropped.
+  void consider(int number, double hopeless = never) {
+    std::optional<Try>& ahead = ahead_[number];
+    Try next = ahead ? std::move(*ahead) : make(number, hopeless);
+    if (next.first_badness >= hopeless) return;
+    if (const double badness = badness_of(graph_, next.sides); badness < least_badness_) {
+      least_badness_ = badness;
+      best_ = std::move(next.sides);
+    }
+  }
+
+  std::vector<Side>& best() { return best_; }
+  double least_badness() const { return least_badness_; }
+
+ private:
+  static constexpr double never = std::numeric_limits<double>::infinity();
+
+  struct Try {
+    std::vector<Side> sides;
+    double first_badness;
+  };
+
+  std::vector<Side> first_sides(int number) const {
+    const auto seed_of_try = [&](int k) {
+      return static_cast<int>((seed_ * most_tries + k) & 0x7fffffffU);
+    };
+    if (number == on_the_graph) return metis_separator(graph_, seed_of_try(0));
+    if (number == by_distance)
+      return sides_by_distance(graph_, static_cast<LocalIndex>(seed_ % graph_.rows()));
+    return sides_of_members(clusters_.of_vertex,
+                            metis_separator(clusters_.graph, seed_of_try(number)));
+  }
+
+  Try make(int number, double hopeless) const {
+    std::vector<Side> sides = first_sides(number);
+    const double badness = badness_of(graph_, sides);
+    if (badness < hopeless) thin_separator(graph_, sides);
+    return {std::move(sides), badness};
+  }
+
+  const WeightedGraph& graph_;
+  const Clusters& clusters_;
+  std::uint32_t seed_;
+  std::array<std::optional<Try>, by_distance + 1> ahead_;
+  std::vector<Side> best_;
+  double least_badness_ = never;
+};
+
 }  // namespace
 
 double flops_for_a_separator(const Pattern& graph) {
@@ -201,42 +267,36 @@ std::vector<Side> find_separator(const WeightedGraph& graph, std::uint32_t seed,
   }
   if (clusters.graph.rows() < 3) return {};
 
-  std::vector<Side> best;
-  double least_badness = std::numeric_limits<double>::infinity();
-  const auto consider = [&](std::vector<Side> sides, double hopeless) {
-    if (badness_of(graph, sides) >= hopeless) return;
-    thin_separator(graph, sides);
-    if (const double badness = badness_of(graph, sides); badness < least_badness) {
-      least_badness = badness;
-      best = std::move(sides);
-    }
-  };
-  const auto tries = [&] {
+  Tries tries(graph, clusters, seed);
+  const std::vector<Side>& best = tries.best();
+  const auto tries_that_pay = [&] {
     if (best.empty()) return 1.0;
     const double flops = flops_per_multiplication *
                          guess_multiplications(graph, SideWeights(graph, best)[Side::separator]);
     return 1 + std::floor(flops / (worth_another_try * flops_for_a_separator(graph)));
   };
-  const auto seed_of_try = [&](int k) {
-    return static_cast<int>((seed * most_tries + k) & 0x7fffffffU);
-  };
-  for (int k = 0; k < most_tries && k < tries(); ++k) {
-    consider(sides_of_members(clusters.of_vertex, metis_separator(clusters.graph, seed_of_try(k))),
-             std::numeric_limits<double>::infinity());
-  }
   // The graph itself is worth a try where the clusters fail, or where the factor is very dear.
-  const bool clusters_blur =
-      clusters.graph.nonzeros() > degree_of_mesh_clusters * clusters.graph.rows();
-  if (clusters.graph.rows() < graph.rows() &&
-      (clusters_blur || best.empty() || 2 * tries() > most_tries)) {
-    consider(metis_separator(graph, seed_of_try(0)), std::numeric_limits<double>::infinity());
+  const auto graph_is_worth_a_try = [&] {
+    const bool clusters_blur =
+        clusters.graph.nonzeros() > degree_of_mesh_clusters * clusters.graph.rows();
+    return clusters.graph.rows() < graph.rows() &&
+           (clusters_blur || best.empty() || 2 * tries_that_pay() > most_tries);
+  };
+  const bool is_axial = graph.nonzeros() < degree_of_axial_grids * graph.rows();
+  if (is_axial) tries.make_ahead(std::array{0, Tries::by_distance});
+  tries.consider(0);
+  if (thread_count() > 1) {
+    std::vector<int> likely(
+        static_cast<std::size_t>(std::min<double>(tries_that_pay(), most_tries)) - 1);
+    std::iota(likely.begin(), likely.end(), 1);
+    if (graph_is_worth_a_try()) likely.push_back(Tries::on_the_graph);
+    tries.make_ahead(likely);
   }
-  if (graph.nonzeros() < degree_of_axial_grids * graph.rows()) {
-    const auto start = static_cast<LocalIndex>(seed % graph.rows());
-    // A layer is thin already, so one that is much worse will not catch up.
-    consider(sides_by_distance(graph, start), 1.1 * least_badness);
-  }
-  return best;
+  for (int k = 1; k < most_tries && k < tries_that_pay(); ++k) tries.consider(k);
+  if (graph_is_worth_a_try()) tries.consider(Tries::on_the_graph);
+  // A layer is thin already, so one that is much worse will not catch up.
+  if (is_axial) tries.consider(Tries::by_distance, 1.1 * tries.least_badness());
+  return std::move(tries.best());
 }
 
 }  // namespace echelon

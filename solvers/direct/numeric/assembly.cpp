@@ -11,6 +11,7 @@ std::unique_ptr<Contribution<F>> FrontAssembler<F>::run(LocalIndex number,
                                                         std::span<Child<F>> children) {
   const Front& front = analysis_.fronts[number];
   const BlockOwners owners(front, number);
+  place_of_.resize(analysis_.position.size());  // by the thread that uses it
   LocalIndex delayed = 0;
   for (Child<F>& child : children) {
     if (front.ranks > 1) introduce(child, owners);
@@ -141,14 +142,18 @@ void FrontAssembler<F>::add_child(Child<F>& child, FrontMatrix<F>& front) {
       transfers.value().wait();
     }
     const F* const run = from == me ? source.at(top(first), first) : &arrived_(0, 0);
-    for (LocalIndex column = first; column < end; ++column) {
-      // The places count from row 0, which a block of a symmetric front may not have.
-      const LocalIndex origin = front.top_of(place(column));
-      rules_.dense.scatter_add(
-          run + (column - first) * source.step_at(first) + (top(column) - top(first)),
-          &child.places[top(column) - skipped], size - top(column), front.at(origin, place(column)),
-          origin);
-    }
+    const auto add_columns = [&](LocalIndex low, LocalIndex high) {
+      for (LocalIndex column = first + low; column < first + high; ++column) {
+        // The places count from row 0, which a block of a symmetric front may not have.
+        const LocalIndex origin = front.top_of(place(column));
+        rules_.dense.scatter_add(
+            run + (column - first) * source.step_at(first) + (top(column) - top(first)),
+            &child.places[top(column) - skipped], size - top(column),
+            front.at(origin, place(column)), origin);
+      }
+    };
+    for (LocalIndex column = first; column < end; ++column) front.make_block_of(place(column));
+    work_in_parts(end - first, size - top(first), 1, add_columns);
     if (!shared) source.release_before(end);
   });
   if (sends) sends->wait();

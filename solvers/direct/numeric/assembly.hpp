@@ -24,11 +24,7 @@ class FrontAssembler {
  public:
   FrontAssembler(const Communicator& comm, const Analysis& analysis, const PivotRules<F>& rules,
                  FrontPool& pool)
-      : comm_(comm),
-        analysis_(analysis),
-        rules_(rules),
-        pool_(pool),
-        place_of_(analysis.position.size()) {}
+      : comm_(comm), analysis_(analysis), rules_(rules), pool_(pool) {}
 
   // The result has all its delayed rows as `delayed`. The children lose their blocks, and gain
   // their places. Collective among the front's ranks.

@@ -44,6 +44,7 @@ const Eliminated& Eliminator<F>::run(FrontMatrix<F>& front, LocalIndex summed, b
     follow_moves(panel);
     result_.pivots += panel.eliminated;
     front.release_before(result_.pivots);
+    list_runs(panel);
     if (rules_.general() && panel.eliminated > 0) make_upper_rows(panel, owner);
     update_blocks(panel, block);
     if (panel.eliminated == 0) continue;
@@ -51,6 +52,7 @@ const Eliminated& Eliminator<F>::run(FrontMatrix<F>& front, LocalIndex summed, b
     if (owns(block)) keep(panel, done);
   }
   put_back_delayed(slots_[(block - 1) % 2].panel);
+  if (owns(0)) tally_.delayed += summed - result_.pivots;
   settle_order();
   for (Slot& slot : slots_) slot.sends.wait();
   upper_sends_.wait();
@@ -90,8 +92,7 @@ void Eliminator<F>::factor(Slot& slot, LocalIndex block, const Panel<F>& before)
     load(panel, before);
     factor_with_pivoting(rules_, panel);
   }
-  for (int sign = 0; sign < 3; ++sign) tally_.counts.signs[sign] += panel.counts.signs[sign];
-  tally_.counts.overflowed = tally_.counts.overflowed || panel.counts.overflowed;
+  tally_.counts += panel.counts;
 
   const BlockOwners& owners = front_->owners();
   const int others = owners.end_rank() - owners.first_rank() - 1;
@@ -113,16 +114,19 @@ template <class F>
 void Eliminator<F>::load(Panel<F>& panel, const Panel<F>& before) {
   const LocalIndex end = panel.first + panel.width;
   const LocalIndex own = (end - 1) / block_columns * block_columns;
-  for (LocalIndex column = panel.first; column < end; ++column) {
-    F* const out = &panel.x(0, column - panel.first);
-    if (column < own) {
-      std::copy_n(&before.x(before.eliminated, column - before.first), panel.height, out);
-      continue;
+  front_->make_block_of(own);
+  work_in_parts(panel.width, panel.height, 1, [&](int low, int high) {
+    for (LocalIndex column = panel.first + low; column < panel.first + high; ++column) {
+      F* const out = &panel.x(0, column - panel.first);
+      if (column < own) {
+        std::copy_n(&before.x(before.eliminated, column - before.first), panel.height, out);
+        continue;
+      }
+      const LocalIndex top = std::max(panel.first, front_->top_of(column));
+      std::copy_n(front_->at(top, column), front_->size() - top,
+                  std::fill_n(out, top - panel.first, F{}));
     }
-    const LocalIndex top = std::max(panel.first, front_->top_of(column));
-    std::copy_n(front_->at(top, column), front_->size() - top,
-                std::fill_n(out, top - panel.first, F{}));
-  }
+  });
 }
 
 template <class F>
@@ -166,15 +170,25 @@ void Eliminator<F>::follow_moves(const Panel<F>& panel) {
 }
 
 template <class F>
+void Eliminator<F>::list_runs(const Panel<F>& panel) {
+  runs_.clear();
+  LocalIndex columns = 0;
+  for_each_run(comm_.rank(), panel.first + panel.width, [&](LocalIndex first, LocalIndex end) {
+    front_->make_block_of(first);
+    runs_.push_back({first, end, columns});
+    columns += end - first;
+  });
+}
+
+template <class F>
 void Eliminator<F>::make_upper_rows(const Panel<F>& panel, int owner) {
-  const LocalIndex from = panel.first + panel.width;
   const int pivots = panel.eliminated;
   LocalIndex count = 0;
-  for_each_run(comm_.rank(), from, [&](LocalIndex first, LocalIndex end) { count += end - first; });
+  for (const Run& run : runs_) count += run.end - run.first;
   upper_sends_.wait();
   upper_rows_.reshape(count, pivots);
-  LocalIndex row = 0;
-  for_each_run(comm_.rank(), from, [&](LocalIndex first, LocalIndex end) {
+  const auto take_rows = [&](const Run& run) {
+    const auto [first, end, row] = run;
     const Offset step = front_->step_at(first);
     F* const piece = front_->at(panel.first, first);
     for (int j = 0; j < pivots; ++j) {
@@ -184,8 +198,11 @@ void Eliminator<F>::make_upper_rows(const Panel<F>& panel, int owner) {
       if (other == j) continue;
       for (LocalIndex i = 0; i < end - first; ++i) piece[i * step + other] = piece[i * step + j];
     }
-    row += end - first;
-  });
+  };
+  work_in_parts(std::ssize(runs_), Offset{block_columns} * pivots, 1,
+                [&](Offset first, Offset end) {
+                  std::for_each(runs_.begin() + first, runs_.begin() + end, take_rows);
+                });
   solve_with_triangle(rules_, panel, upper_rows_);
   if (owner != comm_.rank())
     upper_sends_.send(owner, &upper_rows_(0, 0), sizeof(F) * count * pivots);
@@ -194,40 +211,34 @@ void Eliminator<F>::make_upper_rows(const Panel<F>& panel, int owner) {
 // The owner of the next panel factors and sends it as soon as it can, so that nobody waits for it.
 template <class F>
 void Eliminator<F>::update_blocks(const Panel<F>& panel, LocalIndex block) {
-  const DenseKernels<F>& dense = rules_.dense;
   const bool general = rules_.general();
   const int depth = panel.eliminated;
   const LocalIndex size = front_->size();
   const LocalIndex packed_top = general ? result_.pivots : front_->block_end(block);
   const bool packs = size - packed_top >= fewest_packed_rows && depth >= fewest_packed_pivots;
-  if (packs) {
-    packed_left_.reshape(size - packed_top + dense.strip_rows, depth);
-    packed_right_.reshape(block_columns, depth);
-    dense.pack(panel.lower.from(packed_top - panel.first, 0), size - packed_top, depth,
-               dense.strip_rows, &packed_left_(0, 0));
-  }
-  LocalIndex own_row = 0;
+  const Tall<F> packed = packs ? updates_.pack_left(panel.lower.from(packed_top - panel.first, 0),
+                                                    size - packed_top, depth)
+                               : Tall<F>{};
   double multiplications = 0;
-  for_each_run(comm_.rank(), panel.first + panel.width, [&](LocalIndex first, LocalIndex end) {
+  for (const auto [first, end, before] : runs_) {
     const LocalIndex top = general ? result_.pivots : first;
     DenseUpdate<F> update{front_->at(top, first), front_->step_at(first), size - top, end - first,
                           depth};
+    const bool is_packed = packs && top >= packed_top;
     update.conjugates = rules_.hermitian();
     update.lower = !general;
-    update.a = panel.lower.from(top - panel.first, 0);
+    update.a =
+        is_packed ? packed.from_row(top - packed_top) : panel.lower.from(top - panel.first, 0);
     update.b =
-        general && depth > 0 ? upper_rows_.from(own_row, 0) : panel.x.from(first - panel.first, 0);
-    if (packs && top >= packed_top) {
-      dense.pack(update.b, update.columns, depth, strip_columns, &packed_right_(0, 0));
-      update.a = Tall<F>{&packed_left_(0, 0), dense.strip_rows, depth}.from_row(top - packed_top);
-      update.b = {&packed_right_(0, 0), strip_columns, depth};
-    }
-    dense.subtract(update);
-    own_row += end - first;
+        general && depth > 0 ? upper_rows_.from(before, 0) : panel.x.from(first - panel.first, 0);
+    updates_.add(update, is_packed);
     multiplications += static_cast<double>(size - first) * (end - first) * depth;
-    if (first == (block + 1) * block_columns && first < summed_)
+    if (first == (block + 1) * block_columns && first < summed_) {
+      updates_.run();
       factor(slots_[(block + 1) % 2], block + 1, panel);
-  });
+    }
+  }
+  updates_.run();
   tick_(multiplications);
 }
 
@@ -238,8 +249,11 @@ void Eliminator<F>::keep(const Panel<F>& panel, DonePanel& done) {
   F* const entries = static_cast<F*>(pool_.keep(shape.size(rules_.symmetry) * sizeof(F)));
   F* out = entries;
   for (int j = 0; j < pivots; ++j) out = std::copy_n(&panel.lower(j + 1, j), pivots - j - 1, out);
-  for (int j = 0; j < pivots; ++j) out = std::copy_n(&panel.lower(pivots, j), shape.below, out);
-  if (rules_.general()) keep_upper(panel, shape, out);
+  work_in_parts(pivots, shape.below, 1, [&](int first, int end) {
+    for (int j = first; j < end; ++j)
+      std::copy_n(&panel.lower(pivots, j), shape.below, out + Offset{j} * shape.below);
+  });
+  if (rules_.general()) keep_upper(panel, shape, entries + shape.side_size());
   out = std::copy_n(panel.inverse.begin(), pivots, entries + shape.inverse_offset(rules_.symmetry));
   if (shape.has_pairs) std::copy_n(panel.beside.begin(), pivots, out);
 
@@ -260,10 +274,11 @@ template <class F>
 void Eliminator<F>::keep_upper(const Panel<F>& panel, const FactorPanel& shape, F* triangle) {
   const LocalIndex pivots = shape.pivots;
   F* const below = triangle + shape.triangle_size();
+  std::atomic<bool> overflowed{false};
   const auto divide = [&](const F* from, LocalIndex count, int j, F* to) {
     if (!rules_.dense.scale(from, count, panel.inverse[j], to,
                             std::numeric_limits<Real<F>>::max())) {
-      tally_.counts.overflowed = true;
+      overflowed = true;
     }
   };
   for (int j = 0; j < pivots; ++j) {
@@ -273,24 +288,27 @@ void Eliminator<F>::keep_upper(const Panel<F>& panel, const FactorPanel& shape, 
   }
   const LocalIndex from = panel.first + panel.width;
   for (int rank = front_->owners().first_rank(); rank < front_->owners().end_rank(); ++rank) {
+    LocalIndex count = 0;
+    for_each_run(rank, from, [&](LocalIndex first, LocalIndex end) { count += end - first; });
     if (rank != comm_.rank()) {
-      LocalIndex count = 0;
-      for_each_run(rank, from, [&](LocalIndex first, LocalIndex end) { count += end - first; });
       arrived_.reshape(count, pivots);
       Requests rows(comm_, Tag::relay);
       rows.receive(rank, &arrived_(0, 0), sizeof(F) * count * pivots);
       rows.wait();
     }
     const DenseRoom<F>& rows = rank == comm_.rank() ? upper_rows_ : arrived_;
-    for (int j = 0; j < pivots; ++j) {
-      LocalIndex row = 0;
-      for_each_run(rank, from, [&](LocalIndex first, LocalIndex end) {
-        divide(&rows(row, j), end - first, j,
-               below + Offset{j} * shape.below + (first - result_.pivots));
-        row += end - first;
-      });
-    }
+    work_in_parts(pivots, count, 1, [&](int low, int high) {
+      for (int j = low; j < high; ++j) {
+        LocalIndex row = 0;
+        for_each_run(rank, from, [&](LocalIndex first, LocalIndex end) {
+          divide(&rows(row, j), end - first, j,
+                 below + Offset{j} * shape.below + (first - result_.pivots));
+          row += end - first;
+        });
+      }
+    });
   }
+  if (overflowed) tally_.counts.overflowed = true;
 }
 
 template <class F>
@@ -313,15 +331,17 @@ void Eliminator<F>::settle_order() {
   invert(row_order_, result_.row_places);
   invert(column_order_, result_.column_places);
   if (column_order_.empty()) return;
-  for (const DonePanel& done : result_.panels) {
-    if (done.entries == nullptr) continue;
+  const auto settle = [&](const DonePanel& done) {
+    if (done.entries == nullptr) return;
     const LocalIndex top = done.first + done.pivots;
     const FactorPanel shape{nullptr, 0, done.pivots, front_->size() - top, false};
     F* const entries = static_cast<F*>(done.entries);
     move_rows(entries, shape, top, done.rows, result_.row_places);
     if (rules_.general())
       move_rows(entries + shape.side_size(), shape, top, done.columns, result_.column_places);
-  }
+  };
+  hand_out(result_.panels.size(), parts_for(Offset{summed_} * summed_ / 2),
+           [&](std::size_t panel, int /*part*/) { settle(result_.panels[panel]); });
 }
 
 #define INSTANTIATE(F) template class Eliminator<F>;

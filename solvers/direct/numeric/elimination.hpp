@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "comm/communicator.hpp"
+#include "solvers/direct/numeric/block_updates.hpp"
 #include "solvers/direct/numeric/front_matrix.hpp"
 #include "solvers/direct/numeric/panel.hpp"
 
@@ -34,6 +35,15 @@ struct FactorTally {
   PivotCounts counts;
   std::int64_t entries = 0;          // of L
   std::int64_t multiplications = 0;  // as for L D L^T
+  std::int64_t delayed = 0;
+
+  FactorTally& operator+=(const FactorTally& other) {
+    counts += other.counts;
+    entries += other.entries;
+    multiplications += other.multiplications;
+    delayed += other.delayed;
+    return *this;
+  }
 };
 
 // Eliminates the summed part of fronts, right-looking, a panel at a time. The owner of a panel
@@ -61,6 +71,13 @@ class Eliminator {
     Requests sends;
   };
 
+  // This rank's columns of one block, past the panel.
+  struct Run {
+    LocalIndex first;
+    LocalIndex end;
+    LocalIndex before;  // the columns in earlier runs
+  };
+
   bool owns(LocalIndex block) const { return front_->owners().of_block(block) == comm_.rank(); }
   template <class Visit>
   void for_each_run(int rank, LocalIndex from, Visit visit) const;
@@ -70,6 +87,7 @@ class Eliminator {
   void load(Panel<F>& panel, const Panel<F>& before);
   void receive(Slot& slot, LocalIndex block);
   void follow_moves(const Panel<F>& panel);
+  void list_runs(const Panel<F>& panel);
   void make_upper_rows(const Panel<F>& panel, int owner);
   void update_blocks(const Panel<F>& panel, LocalIndex block);
   void keep(const Panel<F>& panel, DonePanel& done);
@@ -91,8 +109,8 @@ class Eliminator {
   std::vector<LocalIndex> column_order_;
 
   std::array<Slot, 2> slots_{Slot(comm_), Slot(comm_)};  // the next is factored while one is used
-  DenseRoom<F> packed_left_;
-  DenseRoom<F> packed_right_;
+  std::vector<Run> runs_;
+  BlockUpdates<F> updates_{rules_.dense};
   DenseRoom<F> upper_rows_;  // the transpose of D U, in this rank's columns past the panel
   DenseRoom<F> arrived_;
   Requests upper_sends_{comm_, Tag::relay};

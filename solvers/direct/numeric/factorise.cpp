@@ -1,8 +1,6 @@
 #include "solvers/direct/numeric/factorise.hpp"
 
-#include <numeric>
-
-#include "solvers/direct/numeric/assembly.hpp"
+#include "solvers/direct/numeric/branch_team.hpp"
 
 namespace echelon {
 namespace {
@@ -12,7 +10,7 @@ namespace {
 constexpr double between_lone_meetings = 1e9;
 constexpr double between_meetings = 4e10;
 
-double work_of(const Front& front) {
+double multiplications_a_rank(const Front& front) {
   return cost_of(front.pivots, front.border).multiplications / front.ranks;
 }
 
@@ -24,80 +22,58 @@ class Multifrontal {
                const std::function<void(double)>& progress)
       : comm_(comm),
         fronts_(analysis.fronts),
-        slots_(slots),
-        entries_(std::move(entries)),
         progress_(progress),
         order_(fronts_in_turn(fronts_, comm.rank())),
-        first_child_(fronts_.size(), -1),
-        next_sibling_(fronts_.size(), -1),
-        waiting_(fronts_.size()),
-        assembler_(comm, analysis, rules, *entries_.pool),
-        eliminator_(comm, rules, *entries_.pool, [this](double work) { tick(work); }) {
-    for (auto number = static_cast<LocalIndex>(fronts_.size()) - 1; number >= 0; --number) {
-      const LocalIndex parent = fronts_[number].parent;
-      if (parent >= 0) next_sibling_[number] = std::exchange(first_child_[parent], number);
-    }
-    for (const LocalIndex number : order_) {
-      all_work_ += work_of(fronts_[number]);
-      if (fronts_[number].ranks == 1) lone_work_ += work_of(fronts_[number]);
-    }
-    result_.plan.factor.symmetry = rules.symmetry;
-    result_.plan.factor.single_precision = std::is_same_v<Real<F>, float>;
-    result_.plan.size = slots.of_rank[comm.rank()];
+        lone_(order_.begin(),
+              std::ranges::find_if(order_,
+                                   [&](LocalIndex number) { return fronts_[number].ranks > 1; })),
+        forest_(comm, analysis, slots, std::move(entries), rules),
+        worker_(forest_, *forest_.entries.pool, [this](double work) { tick(work); }),
+        team_(forest_, lone_) {
+    for (const LocalIndex number : order_) all_work_ += multiplications_a_rank(fronts_[number]);
+    for (const LocalIndex number : lone_) lone_work_ += multiplications_a_rank(fronts_[number]);
+    plan_.factor.symmetry = rules.symmetry;
+    plan_.factor.single_precision = std::is_same_v<Real<F>, float>;
+    plan_.size = slots.of_rank[comm.rank()];
   }
 
   Factored run() {
-    auto next = order_.begin();
     const auto rounds = 1 + static_cast<std::int64_t>(comm_.max(lone_work_) / between_meetings);
     double predicted = 0;
     for (std::int64_t round = 1; round <= rounds; ++round) {
       comm_.agree([&] {
-        for (; next != order_.end() && fronts_[*next].ranks == 1; ++next) {
+        while (next_ < std::ssize(lone_)) {
           if (round < rounds &&
               predicted * static_cast<double>(rounds) > lone_work_ * static_cast<double>(round))
             return;
-          predicted += work_of(fronts_[*next]);
-          work_on(*next);
+          predicted += advance_alone();
         }
       });
     }
-    for (; next != order_.end(); ++next) {
-      const Front& front = fronts_[*next];
-      if (front.ranks == comm_.size() && work_of(front) > between_lone_meetings) comm_.agree([] {});
-      work_on(*next);
+    for (const LocalIndex number : std::span(order_).subspan(lone_.size())) {
+      const Front& front = fronts_[number];
+      if (front.ranks == comm_.size() && multiplications_a_rank(front) > between_lone_meetings)
+        comm_.agree([] {});
+      worker_.factor(number, plan_);
     }
     return finish();
   }
 
  private:
-  void work_on(LocalIndex number) {
-    const Front& front = fronts_[number];
-    children_.clear();
-    for (LocalIndex child = first_child_[number]; child >= 0; child = next_sibling_[child]) {
-      children_.push_back({child, std::move(waiting_[child])});
+  // Through the threads' branches, and then the fronts above them. Returns the work that it did.
+  double advance_alone() {
+    if (!team_.is_done()) {
+      const double work = team_.work_a_while();
+      tick(work);
+      return work;
     }
-    std::unique_ptr<Contribution<F>> own = assembler_.run(number, entries_.of(number), children_);
-    entries_.release_through(number);
-    const LocalIndex summed = own->delayed + front.pivots;
-    const Eliminated& eliminated = eliminator_.run(own->matrix, summed, front.parent < 0);
-
-    const int head = own->matrix.owners().head();
-    own_places_.resize(front.pivots);
-    std::iota(own_places_.begin(), own_places_.end(), own->delayed);
-    inflows_.assign(1, {head, slots_.of_front[number], -1, own_places_});
-    for (const Child<F>& child : children_) {
-      const Contribution<F>& part = *child.contribution;
-      inflows_.push_back({part.tail, part.place, part.level, child.places});
+    if (const LocalIndex count = team_.hand_over(next_, plan_); count > 0) {
+      next_ += count;
+      return 0;
     }
-    const Outflow outflow =
-        add_front(result_.plan, comm_.rank(), head, own->matrix.size(), eliminated, inflows_);
-    own->eliminated = eliminated.pivots;
-    own->delayed = summed - eliminated.pivots;
-    own->tail = outflow.tail;
-    own->place = outflow.place;
-    own->level = outflow.level;
-    if (comm_.rank() == head) result_.delayed += own->delayed;
-    waiting_[number] = std::move(own);
+    const LocalIndex number = lone_[next_++];
+    worker_.factor(number, plan_);
+    return multiplications_a_rank(fronts_[number]);
   }
 
   void tick(double work) {
@@ -109,68 +85,39 @@ class Multifrontal {
   }
 
   Factored finish() {
-    FactorTally& tally = result_.tally = eliminator_.tally();
-    auto& signs = tally.counts.signs;
-    std::array<std::int64_t, 7> sums{signs[0],       signs[1],
-                                     signs[2],       tally.counts.overflowed ? 1 : 0,
-                                     tally.entries,  tally.multiplications,
-                                     result_.delayed};
+    FactorTally tally = worker_.tally();
+    tally += team_.tally();
+    const auto& signs = tally.counts.signs;
+    std::array<std::int64_t, 7> sums{signs[0],      signs[1],
+                                     signs[2],      tally.counts.overflowed ? 1 : 0,
+                                     tally.entries, tally.multiplications,
+                                     tally.delayed};
     comm_.combine(Combine::sum, sums);
-    tally = {{{sums[0], sums[1], sums[2]}, sums[3] > 0}, sums[4], sums[5]};
-    result_.delayed = sums[6];
-    LocalFactor& factor = result_.plan.factor;
+    LocalFactor& factor = plan_.factor;
     factor.stage_starts.push_back(static_cast<LocalIndex>(factor.tasks.size()));
-    entries_.pool->trim();
-    factor.storage = entries_.pool;
-    return std::move(result_);
+    forest_.entries.pool->trim();
+    factor.storage = forest_.entries.pool;
+    return {std::move(plan_),
+            {{{sums[0], sums[1], sums[2]}, sums[3] > 0}, sums[4], sums[5], sums[6]}};
   }
 
   const Communicator& comm_;
   std::span<const Front> fronts_;
-  const Slots& slots_;
-  FrontEntries<F> entries_;
   const std::function<void(double)>& progress_;
   std::vector<LocalIndex> order_;
-  std::vector<LocalIndex> first_child_;
-  std::vector<LocalIndex> next_sibling_;
-  std::vector<std::unique_ptr<Contribution<F>>> waiting_;  // for their parents
-  FrontAssembler<F> assembler_;
-  Eliminator<F> eliminator_;
-  std::vector<Child<F>> children_;
-  std::vector<Inflow> inflows_;
-  std::vector<LocalIndex> own_places_;
+  std::span<const LocalIndex> lone_;  // the first of them, which it shares with nobody
+  FrontForest<F> forest_;
+  FrontWorker<F> worker_;  // has all threads for each front
+  BranchTeam<F> team_;
+  LocalIndex next_ = 0;  // in `lone_`
   double all_work_ = 0;
-  double lone_work_ = 0;  // in fronts that it shares with nobody
+  double lone_work_ = 0;
   double work_done_ = 0;
   double next_tick_ = between_lone_meetings;
-  Factored result_;
+  SolvePlan plan_;
 };
 
 }  // namespace
-
-void sort_in_turn(std::span<const Front> fronts, std::span<LocalIndex> numbers) {
-  std::ranges::sort(numbers, {},
-                    [&](LocalIndex number) { return std::pair(fronts[number].ranks, number); });
-}
-
-std::vector<LocalIndex> fronts_in_turn(std::span<const Front> fronts, int rank) {
-  std::vector<LocalIndex> order;
-  for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
-    if (BlockOwners(fronts[number], number).includes(rank)) order.push_back(number);
-  }
-  sort_in_turn(fronts, order);
-  return order;
-}
-
-Slots::Slots(std::span<const Front> fronts, int ranks)
-    : of_front(fronts.size()), of_rank(ranks, 0) {
-  for (LocalIndex number = 0; number < std::ssize(fronts); ++number) {
-    LocalIndex& taken = of_rank[BlockOwners(fronts[number], number).head()];
-    of_front[number] = std::exchange(taken, taken + fronts[number].pivots);
-  }
-  for (LocalIndex& count : of_rank)
-    count += (largest_sum_block - count % largest_sum_block) % largest_sum_block;
-}
 
 template <class F>
 Factored factorise(const Communicator& comm, const Analysis& analysis, const Slots& slots,

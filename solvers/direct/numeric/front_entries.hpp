@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,19 +28,28 @@ struct FrontEntries {
   PlacedEntry<F>* entries = nullptr;
   std::vector<Offset> begins;
   std::vector<Offset> ends;
-  std::size_t released_bytes = 0;
+  std::vector<std::atomic<std::size_t>> spent_bytes;  // of each piece
 
+  static constexpr std::size_t piece = std::size_t{1} << 18U;
+
+  void make_room(std::size_t count) {
+    const std::size_t bytes = count * sizeof(PlacedEntry<F>);
+    entries = static_cast<PlacedEntry<F>*>(pool->take(bytes));
+    spent_bytes = std::vector<std::atomic<std::size_t>>(bytes / piece + 1);
+  }
   std::span<const PlacedEntry<F>> of(LocalIndex front) const {
     return {entries + begins[front], entries + ends[front]};
   }
-  // Those of this front and all before it, in large pieces.
-  void release_through(LocalIndex front) {
-    constexpr std::size_t piece = std::size_t{1} << 18U;
-    const std::size_t bytes = ends[front] * sizeof(PlacedEntry<F>) / piece * piece;
-    if (bytes <= released_bytes) return;
-    pool->give_back_part(reinterpret_cast<std::byte*>(entries) + released_bytes,
-                         bytes - released_bytes);
-    released_bytes = bytes;
+  // Whoever releases the last front of a large piece gets it. Any thread may call this.
+  void release(LocalIndex front, FrontPool& to) {
+    const std::size_t end = ends[front] * sizeof(PlacedEntry<F>);
+    for (std::size_t first = begins[front] * sizeof(PlacedEntry<F>); first < end;) {
+      const std::size_t number = first / piece;
+      const std::size_t bytes = std::min(end, (number + 1) * piece) - first;
+      if ((spent_bytes[number] += bytes) == piece)
+        to.give_back_part(reinterpret_cast<std::byte*>(entries) + number * piece, piece);
+      first += bytes;
+    }
   }
 };
 

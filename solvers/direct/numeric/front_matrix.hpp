@@ -6,6 +6,7 @@
 
 #include "solvers/direct/analysis/analysis.hpp"
 #include "solvers/direct/numeric/pool.hpp"
+#include "solvers/sharing/work_sharing.hpp"
 
 namespace echelon {
 
@@ -40,8 +41,8 @@ class BlockOwners {
 };
 
 // This rank's blocks of a front. Of a symmetric one, a block has only the rows from its first
-// column on. Blocks are made, as zeros, when they are first touched, and belong to the pool until
-// released.
+// column on. Blocks are made, as zeros, when they are first touched, which only one thread at a
+// time may do. They belong to the pool until released.
 template <class F>
 class FrontMatrix {
  public:
@@ -60,13 +61,14 @@ class FrontMatrix {
   // From an entry to the one on its right, within a block.
   Offset step_at(LocalIndex column) const { return size_ - top_of(column); }
 
-  F* at(LocalIndex row, LocalIndex column) {
+  F* make_block_of(LocalIndex column) {
     F*& block = blocks_[column / block_columns];
-    if (block == nullptr) {
-      const std::size_t bytes = bytes_of(column / block_columns);
-      block = static_cast<F*>(std::memset(pool_->take(bytes), 0, bytes));
-    }
-    return block + (column % block_columns) * step_at(column) + (row - top_of(column));
+    if (block == nullptr) block = zeros(bytes_of(column / block_columns));
+    return block;
+  }
+  F* at(LocalIndex row, LocalIndex column) {
+    return make_block_of(column) + (column % block_columns) * step_at(column) +
+           (row - top_of(column));
   }
 
   // Those that lie wholly before this column.
@@ -77,7 +79,18 @@ class FrontMatrix {
     }
   }
 
+  // The blocks will be given back there.
+  void move_to(FrontPool& pool) { pool_ = &pool; }
+
  private:
+  F* zeros(std::size_t bytes) {
+    F* const block = static_cast<F*>(pool_->take(bytes));
+    work_in_parts(static_cast<Offset>(bytes / sizeof(F)), 1, 16, [block](Offset first, Offset end) {
+      std::memset(static_cast<void*>(block + first), 0, (end - first) * sizeof(F));
+    });
+    return block;
+  }
+
   std::size_t bytes_of(LocalIndex block) const {
     const LocalIndex first = block * block_columns;
     return step_at(first) * (block_end(block) - first) * sizeof(F);

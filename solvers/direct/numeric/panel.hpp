@@ -27,6 +27,12 @@ struct PivotRules {
 struct PivotCounts {
   std::array<std::int64_t, 3> signs{};  // positive, negative and null
   bool overflowed = false;
+
+  PivotCounts& operator+=(const PivotCounts& other) {
+    for (int sign = 0; sign < 3; ++sign) signs[sign] += other.signs[sign];
+    overflowed = overflowed || other.overflowed;
+    return *this;
+  }
 };
 
 // A matrix in memory that only ever grows, with the slack that the dense kernels need.
@@ -84,6 +90,17 @@ void factor_with_pivoting(const PivotRules<F>& rules, Panel<F>& panel);
 // x = x L^-T, for the triangle of a factored panel. That makes rows of D U from a front's rows.
 template <class F>
 void solve_with_triangle(const PivotRules<F>& rules, const Panel<F>& panel, DenseRoom<F>& x);
+
+// The rows from `first` to before `end` of an update, while other threads take the others. Both are
+// multiples of `piece_rows`, or the update's end. The kernels' slack reaches into the top of the
+// next column, so the last rows that fill no strip go with the first piece instead.
+constexpr LocalIndex piece_rows = 96;
+template <class F>
+void subtract_piece(const DenseKernels<F>& dense, const DenseUpdate<F>& update, LocalIndex first,
+                    LocalIndex end);
+
+// So many multiplications of the dense kernels count as one short step of a loop.
+constexpr int multiplications_a_step = 8;
 
 // What both ways of factoring begin with.
 template <class F>

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "solvers/direct/numeric/panel.hpp"
+#include "solvers/sharing/work_sharing.hpp"
 
 namespace echelon {
 namespace {
@@ -183,9 +184,18 @@ class PivotSearch {
     const int j = std::exchange(next_, next_ + pivots);
     if (next_ == panel_.width) return;
     const DenseRoom<F>& right = rules_.general() ? panel_.upper : x_;
-    rules_.dense.subtract({&x_(next_, next_), x_.step(), panel_.height - next_,
-                           panel_.width - next_, pivots, l_.from(next_, j), right.from(next_, j),
-                           rules_.hermitian(), !rules_.general()});
+    const DenseUpdate<F> update{&x_(next_, next_),
+                                x_.step(),
+                                panel_.height - next_,
+                                panel_.width - next_,
+                                pivots,
+                                l_.from(next_, j),
+                                right.from(next_, j),
+                                rules_.hermitian(),
+                                !rules_.general()};
+    work_in_parts(update.rows, update.columns, piece_rows, [&](LocalIndex first, LocalIndex end) {
+      subtract_piece(rules_.dense, update, first, end);
+    });
   }
 
   const PivotRules<F>& rules_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "solvers/cpu/dense_kernels.hpp"
 
 namespace echelon {
@@ -14,6 +15,10 @@ namespace {
 constexpr std::size_t smallest_chunk = std::size_t{1} << 16U;
 constexpr std::size_t largest_chunk = std::size_t{1} << 28U;
 constexpr std::size_t slab_size = std::size_t{1} << 18U;
+// A thread's pool borrows at least so much at a time, and repays holes of twice that.
+constexpr std::size_t largest_loan = std::size_t{1} << 20U;
+constexpr std::size_t page_bytes = 4096;
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
 
 constexpr std::size_t rounded_up(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
@@ -27,23 +32,61 @@ constexpr std::size_t room_for(std::size_t bytes) {
 FrontPool::FrontPool(std::size_t expected_bytes)
     : chunk_bytes_(rounded_up(std::clamp(expected_bytes, smallest_chunk, largest_chunk), 64)) {}
 
-void* FrontPool::take(std::size_t bytes) {
-  bytes = room_for(bytes);
-  if (const auto best = holes_by_size_.lower_bound({bytes, nullptr});
-      best != holes_by_size_.end()) {
-    const auto [size, start] = *best;
-    remove_hole(holes_.find(start));
-    if (size > bytes) add_hole(start + bytes, size - bytes);
-    return start;
-  }
+FrontPool::FrontPool(FrontPool* source)
+    : source_(source),
+      chunk_bytes_(std::min(rounded_up(source->chunk_bytes_ / 16, 64), largest_loan)) {}
+
+void* FrontPool::take(std::size_t bytes) { return take_exactly(room_for(bytes)); }
+
+std::byte* FrontPool::take_exactly(std::size_t bytes) {
+  const auto best = holes_by_size_.lower_bound({bytes, nullptr});
+  if (best == holes_by_size_.end())
+    return source_ != nullptr ? borrow(bytes) : take_untouched(bytes);
+  const auto [size, start] = *best;
+  remove_hole(holes_.find(start));
+  if (size > bytes) add_hole(start + bytes, size - bytes);
+  return start;
+}
+
+std::byte* FrontPool::take_untouched(std::size_t bytes) {
   if (bytes > untouched_bytes_) {
     // The last line is never given out, so that holes of two chunks do not join.
     const std::size_t size = std::max(bytes, chunk_bytes_);
-    untouched_ = chunks_.emplace_back(size + 64).data();
+    unmapped_ = untouched_ = chunks_.emplace_back(size + 64).data();
     untouched_bytes_ = size;
   }
+  std::byte* const end = untouched_ + bytes;
+  if (const int threads = end > unmapped_ ? thread_count() : 1; threads > 1) {
+    // Threads that share a block would all wait while the system clears one huge page.
+    const auto ahead = std::min<std::size_t>(rounded_up(end - unmapped_, threads * huge_page_bytes),
+                                             untouched_ + untouched_bytes_ - unmapped_);
+    Split(ahead / page_bytes, 64).each([&](std::size_t first, std::size_t last) {
+      for (std::size_t page = first; page < last; ++page) unmapped_[page * page_bytes] = {};
+    });
+    unmapped_ += ahead;
+  }
+  unmapped_ = std::max(unmapped_, end);
   untouched_bytes_ -= bytes;
-  return std::exchange(untouched_, untouched_ + bytes);
+  return std::exchange(untouched_, end);
+}
+
+std::byte* FrontPool::borrow(std::size_t bytes) {
+  const std::size_t size = 4 * bytes > chunk_bytes_ ? bytes : chunk_bytes_;
+  std::unique_lock lock(source_->lending_);
+  std::byte* const start = source_->take_exactly(size);
+  lock.unlock();
+  if (size > bytes) give_back_part(start + bytes, size - bytes);
+  return start;
+}
+
+void FrontPool::repay(std::byte* start, std::size_t bytes) {
+  const std::scoped_lock lock(source_->lending_);
+  source_->give_back_part(start, bytes);
+}
+
+void FrontPool::return_holes() {
+  for (const auto& [start, bytes] : std::exchange(holes_, {})) repay(start, bytes);
+  holes_by_size_.clear();
 }
 
 void FrontPool::give_back(void* piece, std::size_t bytes) {
@@ -63,6 +106,7 @@ void FrontPool::give_back_part(std::byte* start, std::size_t bytes) {
     bytes += after->second;
     remove_hole(after);
   }
+  if (source_ != nullptr && bytes >= 2 * chunk_bytes_) return repay(start, bytes);
   if (start + bytes != untouched_) return add_hole(start, bytes);
   untouched_ = start;
   untouched_bytes_ += bytes;

@@ -52,7 +52,8 @@ Outflow add_front(SolvePlan& plan, int rank, int head, LocalIndex size,
     factor.links.push_back(link);
   }
 
-  const Offset place = take_room(plan, size);
+  // The CPU kernels read past its end, where no other thread may write.
+  const Offset place = take_room(plan, size + dot_lanes);
   if (rank == head) add_task(factor, place, size, level, first_link);
   int holder = head;
   for (const DonePanel& panel : eliminated.panels) {
@@ -70,6 +71,37 @@ Outflow add_front(SolvePlan& plan, int rank, int head, LocalIndex size,
     ++factor.tasks.back().end_panel;
   }
   return {holder, place + eliminated.pivots, level};
+}
+
+Offset append_plan(SolvePlan& plan, const SolvePlan& more, Offset slots) {
+  LocalFactor& factor = plan.factor;
+  const Offset shift = plan.size - slots;
+  const auto links = static_cast<LocalIndex>(factor.links.size());
+  const auto panels = static_cast<LocalIndex>(factor.panels.size());
+  const Offset places = std::ssize(factor.places);
+  std::ranges::transform(more.factor.tasks, std::back_inserter(factor.tasks),
+                         [&](const FrontTask& task) {
+                           return FrontTask{task.place + shift,
+                                            task.size,
+                                            task.level,
+                                            task.first_link + links,
+                                            task.end_link + links,
+                                            task.first_panel + panels,
+                                            task.end_panel + panels};
+                         });
+  std::ranges::transform(
+      more.factor.links, std::back_inserter(factor.links), [&](const FactorLink& link) {
+        return FactorLink{link.place + (link.place < slots ? 0 : shift), link.count,
+                          link.forward + places, link.backward + places};
+      });
+  std::ranges::transform(more.factor.panels, std::back_inserter(factor.panels),
+                         [&](FactorPanel panel) {
+                           panel.place += shift;
+                           return panel;
+                         });
+  std::ranges::copy(more.factor.places, extend(factor.places, more.factor.places.size()));
+  plan.size = more.size + shift;
+  return shift;
 }
 
 }  // namespace echelon

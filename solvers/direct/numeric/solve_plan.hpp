@@ -41,4 +41,8 @@ struct Outflow {
 Outflow add_front(SolvePlan& plan, int rank, int head, LocalIndex size,
                   const Eliminated& eliminated, std::span<const Inflow> inflows);
 
+// Adds the fronts of a plan with no hops, as if they had been added one by one. Both arrays begin
+// with the same `slots` right-hand sides. Returns how far its other places have moved.
+Offset append_plan(SolvePlan& plan, const SolvePlan& more, Offset slots);
+
 }  // namespace echelon

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/phrases.hpp"
+#include "base/threads.hpp"
 #include "solvers/preconditioners/complete/free_memory.hpp"
 
 namespace echelon {
@@ -42,7 +43,8 @@ std::string larger_job(const DirectPlan& plan, std::size_t entry_bytes, const De
   for (int pools = present_ranks / demand.ranks + 1; pools * demand.ranks <= most_advised_ranks;
        pools += 1 + pools / 4) {
     const int ranks = pools * demand.ranks;
-    const std::int64_t most = std::ranges::max(direct_peak_bytes(plan, ranks, entry_bytes));
+    const std::int64_t most =
+        std::ranges::max(direct_peak_bytes(plan, ranks, entry_bytes, thread_count()));
     if (most * demand.ranks > demand.free_bytes) continue;
     if (demand.kind == own_pool) return fmt::format("run it on {}", counted(ranks, "rank"));
     return fmt::format("run it on {} like this one ({})", counted(pools, "node"),
@@ -60,7 +62,8 @@ std::optional<std::string> memory_shortfall(const Communicator& comm, const Dire
   std::string text;
   comm.agree([&] {
     if (!comm.is_root()) return;
-    const Demand demand = tightest(pools, direct_peak_bytes(plan, comm.size(), entry_bytes));
+    const Demand demand =
+        tightest(pools, direct_peak_bytes(plan, comm.size(), entry_bytes, thread_count()));
     if (demand.load() <= 1) return;
     constexpr std::array places{"on a node", "in a control group", "on a rank, under `ulimit -v`"};
     text = fmt::format(
