@@ -209,6 +209,10 @@ std::vector<std::int64_t> direct_peak_bytes(const DirectPlan& plan, int ranks,
   }
   for (int rank = 0; rank < ranks; ++rank)
     peak[rank] = std::max(peak[rank], held[rank] + (threads - 1) * of_a_thread[rank]);
+  // What the branches leave lies scattered, and larger blocks fit into only about half of its room.
+  for (const auto& children : waiting) {
+    for (const auto& [child, bytes] : children) add(fronts[child], bytes / 2);
+  }
   for (const LocalIndex number : order) {
     if (!in_branch[number]) take(number);
   }

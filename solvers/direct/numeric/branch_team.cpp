@@ -1,5 +1,7 @@
 #include "solvers/direct/numeric/branch_team.hpp"
 
+#include <malloc.h>
+
 #include "base/threads.hpp"
 
 namespace echelon {
@@ -7,6 +9,8 @@ namespace {
 
 // Of one thread. At a pause, all wait for the longest front under way.
 constexpr double work_between_pauses = 4 * largest_work_in_a_branch;
+// Beside a smaller factor, the threads' panels are small too.
+[[maybe_unused]] constexpr std::int64_t least_entries_for_a_trim = 4'000'000;
 
 }  // namespace
 
@@ -68,6 +72,10 @@ void BranchTeam<F>::disband() {
     member->pool.return_holes();
   }
   members_.clear();
+#ifdef __GLIBC__
+  // Each thread's heap would keep the pages of its panels, which the fronts above cannot use.
+  if (tally_.entries > least_entries_for_a_trim) malloc_trim(0);
+#endif
 }
 
 template <class F>
