@@ -46,7 +46,7 @@ struct FrontEntries {
     for (std::size_t first = begins[front] * sizeof(PlacedEntry<F>); first < end;) {
       const std::size_t number = first / piece;
       const std::size_t bytes = std::min(end, (number + 1) * piece) - first;
-      if ((spent_bytes[number] += bytes) == piece)
+      if (spent_bytes[number].fetch_add(bytes) + bytes == piece)
         to.give_back_part(reinterpret_cast<std::byte*>(entries) + number * piece, piece);
       first += bytes;
     }
