@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cfenv>
+#include <chrono>
 #include <exception>
 
 namespace echelon {
@@ -24,6 +26,52 @@ Threads take_threads(Threads threads) {
   return std::exchange(own_threads, threads);
 }
 
+using Clock = std::chrono::steady_clock;
+
+// Where other programs hold the cores, a team waits for its absent threads longer than they would
+// have worked. The parts then stay on the caller's thread for a while.
+class Crowding {
+ public:
+  bool is_resting(Clock::time_point now) const { return now < rests_until_; }
+
+  void record(Clock::time_point start, Clock::duration longest_part) {
+    const Clock::time_point now = Clock::now();
+    waste_ = std::max(waste_ + (now - start) - 3 * longest_part / 2, Clock::duration{});
+    if (waste_ > most_waste) rests_until_ = now + 20 * std::exchange(waste_, {});
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds most_waste{20};
+
+  Clock::duration waste_{};
+  Clock::time_point rests_until_;
+};
+thread_local Crowding crowding;
+
+struct PartOutcome {
+  std::exception_ptr failure;
+  Clock::duration time{};
+};
+
+// With the caller's rounding, which the threads of its own program need not have.
+PartOutcome run_part(const std::function<void(int)>& work, int part, const std::fenv_t& rounding) {
+  const Clock::time_point start = Clock::now();
+  PartOutcome outcome;
+  std::fenv_t own;
+  std::fegetenv(&own);
+  std::fesetenv(&rounding);
+  within_part = true;
+  try {
+    work(part);
+  } catch (...) {
+    outcome.failure = std::current_exception();
+  }
+  within_part = false;
+  std::fesetenv(&own);
+  outcome.time = Clock::now() - start;
+  return outcome;
+}
+
 }  // namespace
 
 ThreadScope::ThreadScope(Threads threads) : outer_(take_threads(threads)) {}
@@ -41,24 +89,25 @@ bool is_within_part() { return within_part; }
 void run_parts(int parts, const std::function<void(int)>& work) {
   // The team keeps its size where there are fewer parts, or OpenMP would end the idle threads.
   const int team = parts > 1 ? thread_count() : 1;
-  if (team == 1) {
+  const Clock::time_point start = team > 1 ? Clock::now() : Clock::time_point();
+  if (team == 1 || crowding.is_resting(start)) {
     for (int part = 0; part < parts; ++part) work(part);
     return;
   }
-  std::vector<std::exception_ptr> failures(parts);
+  std::fenv_t rounding;
+  std::fegetenv(&rounding);
+  std::vector<PartOutcome> outcomes(parts);
 #pragma omp parallel for num_threads(team) schedule(static, 1) default(none) \
-    shared(parts, work, failures)
-  for (int part = 0; part < parts; ++part) {
-    within_part = true;
-    try {
-      work(part);
-    } catch (...) {
-      failures[part] = std::current_exception();
-    }
-    within_part = false;
+    shared(parts, work, rounding, outcomes)
+  for (int part = 0; part < parts; ++part) outcomes[part] = run_part(work, part, rounding);
+
+  // More threads than processors are the user's wish.
+  static const int processors = omp_get_num_procs();
+  if (parts <= team && team <= processors) {
+    crowding.record(start, std::ranges::max_element(outcomes, {}, &PartOutcome::time)->time);
   }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
+  for (const PartOutcome& outcome : outcomes) {
+    if (outcome.failure) std::rethrow_exception(outcome.failure);
   }
 }
 

@@ -18,6 +18,7 @@ add_library(echelon_solvers STATIC
   cpu/tuned_product.cpp
   cpu/tuned_routines.cpp
   cpu/tuned_triangle.cpp
+  cpu/waves.cpp
   direct/analysis/analysis.cpp
   direct/analysis/dissection.cpp
   direct/analysis/domain.cpp
@@ -70,12 +71,16 @@ add_library(echelon_solvers STATIC
   krylov/telling.cpp
   open_device.cpp
   ordering/by_nodes.cpp
+  ordering/cells.cpp
+  ordering/coloured_blocks.cpp
   ordering/equilibration.cpp
   ordering/graph_orderings.cpp
   ordering/graph_partition.cpp
+  ordering/locality.cpp
   ordering/matching.cpp
   ordering/minimum_degree.cpp
   ordering/multicolor.cpp
+  ordering/renumbered_rows.cpp
   ordering/renumbering.cpp
   ordering/vector_shuffle.cpp
   ordering/weights.cpp
@@ -104,6 +109,7 @@ add_library(echelon_solvers STATIC
   preconditioners/multigrid/level.cpp
   preconditioners/multigrid/node_coarsening.cpp
   preconditioners/multigrid/prolongator.cpp
+  preconditioners/multigrid/roots.cpp
   preconditioners/multigrid/rotations.cpp
   preconditioners/multigrid/row_sums.cpp
   preconditioners/multigrid/short_rows.cpp
@@ -124,6 +130,7 @@ add_library(echelon_solvers STATIC
   sparse/matrix_hash.cpp
   sparse/multiply.cpp
   sparse/properties.cpp
+  sparse/reach.cpp
   sparse/redistribute.cpp
   sparse/summary.cpp
   sparse/transpose.cpp

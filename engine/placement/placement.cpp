@@ -4,9 +4,11 @@
 #include "engine/settings/names.hpp"
 #include "solvers/distributed/wavefront.hpp"
 #include "solvers/ordering/by_nodes.hpp"
+#include "solvers/ordering/coloured_blocks.hpp"
 #include "solvers/ordering/graph_partition.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/assemble.hpp"
+#include "solvers/sparse/reach.hpp"
 #include "solvers/structure/nodes.hpp"
 
 namespace echelon {
@@ -14,6 +16,26 @@ namespace {
 
 // With fewer triangular solves, moving the matrix takes longer than the wavefront saves.
 constexpr double solves_that_repay_a_move = 16;
+
+// A smaller matrix does not repay `reorder: auto`, in the cache or on the network.
+constexpr GlobalIndex fewest_reordered_rows = 250'000;
+// An order is poor when this share of the entries lie further from the diagonal than a rank's rows
+// might reach: an eighth of the matrix, or this many.
+constexpr double most_far_entries = 0.2;
+constexpr GlobalIndex far_distance = GlobalIndex{1} << 17U;
+
+// Incomplete factors keep the order that they are given or make their own, as a direct one does.
+template <class T>
+bool wants_cells(const Communicator& comm, const Strategy& strategy, const HostMatrix<T>& matrix) {
+  const SolverOptions& first = strategy.rungs.front();
+  const PreconditionerKind kind = first.preconditioner.kind;
+  if (matrix.rows() < fewest_reordered_rows || is_factorisation(kind) ||
+      kind == PreconditionerKind::direct) {
+    return false;
+  }
+  const GlobalIndex far = std::min(far_distance, matrix.rows() / 8);
+  return Reach(comm, matrix).share_beyond(far) > most_far_entries;
+}
 
 // Whether the work is mostly triangular solves that run through the ranks in the matrix's order.
 bool sweeps_dominate(const Workload& workload, const std::optional<Strategy>& strategy) {
@@ -67,7 +89,7 @@ Nodes nodes_to_keep(const Communicator& comm, const PreconditionerOptions& optio
 template <class T>
 std::optional<Renumbering> renumber(const EngineContext& context, const Workload& workload,
                                     const Distribution& wanted, MatrixPointer<T>& matrix) {
-  if (wanted.reorder != Reorder::rcm && wanted.partition != Partition::graph) return std::nullopt;
+  if (wanted.reorder == Reorder::none && wanted.partition != Partition::graph) return std::nullopt;
   const PreconditionerOptions options =
       workload.guidance.lent_to(workload.computation.solver.preconditioner);
   const Nodes nodes = nodes_to_keep(context.comm, options, *matrix);
@@ -79,6 +101,9 @@ std::optional<Renumbering> renumber(const EngineContext& context, const Workload
     all = all ? compose(context.comm, *all, next) : std::move(next);
   };
   const auto apply = [&](const std::function<Renumbering(const Weights&)>& order) {
+    if constexpr (std::is_same_v<T, double>) {
+      if (nodes.unknowns == 1) return adopt(order(*matrix));
+    }
     adopt(ordering_by_nodes(context.comm, weights_of(*matrix), nodes.unknowns, order));
   };
   if (!nodes.is_interleaved()) {
@@ -91,6 +116,9 @@ std::optional<Renumbering> renumber(const EngineContext& context, const Workload
       return cuthill_mckee_ordering(context.comm, graph, context.log);
     });
   }
+  if (wanted.reorder == Reorder::cells) {
+    apply([&](const Weights& graph) { return locality_ordering(context.comm, graph); });
+  }
   if (wanted.partition == Partition::graph) {
     apply([&](const Weights& graph) { return graph_partition(context.comm, graph); });
   }
@@ -98,6 +126,26 @@ std::optional<Renumbering> renumber(const EngineContext& context, const Workload
     matrix = shared(renumbered(context.comm, *unmoved, *all, *all));
   }
   return all;
+}
+
+// Otherwise the preconditioner has its blocks to itself. The strategy refers to the reduction and
+// the guidance in their present order.
+bool can_be_in_blocks(const Strategy& strategy, const Guidance& guidance) {
+  return may_order_system(strategy.rungs.front().preconditioner) && !strategy.reduced &&
+         !guidance.near_nullspace && !guidance.fields && !guidance.complement;
+}
+
+template <class T>
+void put_in_blocks(const EngineContext& context, const Distribution& wanted, Strategy& strategy,
+                   MatrixPointer<T>& matrix, std::optional<Renumbering>& all) {
+  if (wanted.partition == Partition::wavefront) {
+    context.log.note("`partition: wavefront` is not applied, since the rows are in blocks");
+  }
+  Renumbering order = block_ordering(context.comm, *matrix).renumbering;
+  matrix = shared(renumbered(context.comm, *matrix, order, order));
+  all = all ? compose(context.comm, *all, order) : std::move(order);
+  strategy.quotes = {};
+  take_system_as_ordered(strategy);
 }
 
 // The wavefront's layout, if it is wanted and the matrix has one.
@@ -173,25 +221,37 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   chosen = wanted_distribution(context, workload, matrix->square());
   chosen.halo_as_read = halo_size(comm, matrix->column_layout, matrix->ghosts);
   placement.home = matrix->row_layout;
-  std::optional<Renumbering> renumbering = renumber(context, workload, chosen, matrix);
   MatrixPointer<T>& other = matrices.for_preconditioner;
-  if (other && renumbering) other = shared(renumbered(comm, *other, *renumbering, *renumbering));
-  placement.guidance =
-      renumbering ? workload.guidance.renumbered(comm, *renumbering) : workload.guidance;
+  std::optional<Renumbering> renumbering;
   std::optional<Strategy> strategy;
-  if (workload.computation.operation == Operation::solve) {
+  const auto renumber_and_choose = [&] {
+    strategy.reset();
+    renumbering = renumber(context, workload, chosen, matrix);
+    if (other && renumbering) other = shared(renumbered(comm, *other, *renumbering, *renumbering));
+    placement.guidance =
+        renumbering ? workload.guidance.renumbered(comm, *renumbering) : workload.guidance;
+    if (workload.computation.operation != Operation::solve) return;
     SolverOptions options = workload.computation.solver;
     options.preconditioner = placement.guidance.lent_to(options.preconditioner);
-    strategy = choose_strategy(comm, *matrix, options, workload.usage.columns,
-                               matrices.for_preconditioner.get());
+    strategy = choose_strategy(comm, *matrix, options, workload.usage.columns, other.get());
+  };
+  renumber_and_choose();
+  if (context.options.reorder == Reorder::automatic && !renumbering && strategy &&
+      wants_cells(comm, *strategy, *matrix)) {
+    context.log.note("auto chose `reorder: cells`: many entries lie far from the diagonal");
+    chosen.reorder = Reorder::cells;
+    renumber_and_choose();
   }
+  const bool in_blocks = strategy && !other && can_be_in_blocks(*strategy, placement.guidance);
+  if (in_blocks) put_in_blocks(context, chosen, *strategy, matrix, renumbering);
 
   const bool sweeps = sweeps_dominate(workload, strategy);
-  std::optional<Layout> layout = bands_for(context, chosen.partition, sweeps, *matrix);
+  std::optional<Layout> layout;
+  if (!in_blocks) layout = bands_for(context, chosen.partition, sweeps, *matrix);
   if (chosen.partition != Partition::graph) {
     chosen.partition = layout ? Partition::wavefront : Partition::rows;
   }
-  if (renumbering && chosen.partition == Partition::rows) {
+  if (renumbering && !in_blocks && chosen.partition == Partition::rows) {
     layout = balanced_layout(comm, matrix->rows(), matrix->local.pointers);
   }
   if (layout && *layout != matrix->row_layout) {
@@ -210,7 +270,7 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   matrices.unrounded = moved(comm, placement, std::move(matrices.unrounded));
   if (!workload.usage.expects_updates) placement.renumbering.reset();
   chosen.halo = halo_size(comm, matrix->column_layout, matrix->ghosts);
-  if (may_renumber(workload.computation, matrix->square()))
+  if (may_renumber(workload.computation, matrix->square()) && !in_blocks)
     advise_on_halo(context, chosen, matrix->rows());
   if (strategy && sweeps) advise_on_sweeps(context, *matrix);
   return strategy;

@@ -13,8 +13,8 @@ namespace {
 // Smaller shares take too little time for advice to be worth reading.
 constexpr double fewest_rows_for_advice = 10'000;
 constexpr double large_halo_fraction = 0.25;
-// Colours can double the iterations, and cost two more passes over the vectors in each.
-constexpr int loss_that_colours_repay = 4;
+// Blocks take longer to set up, and along a flow they can double the iterations.
+constexpr int loss_that_blocks_repay = 4;
 
 }  // namespace
 
@@ -41,15 +41,15 @@ void advise_on_halo(const EngineContext& context, const Distribution& distributi
   }
   context.log.note(fmt::format(
       "the halo is large: for each product a rank receives {} entries, {:.0f}% of what it owns. If "
-      "the matrix comes from a mesh, try `reorder: rcm`, or on many ranks `partition: graph`",
+      "the matrix comes from a mesh, try `reorder: cells`",
       grouped(std::llround(halo)), 100 * halo / own));
 }
 
 template <class T>
 void advise_on_sweeps(const EngineContext& context, const HostMatrix<T>& matrix) {
   const int ranks = context.comm.size();
-  if (ranks <= loss_that_colours_repay || context.device.info().backend != "cpu" ||
-      static_cast<double>(matrix.rows()) < loss_that_colours_repay * fewest_rows_for_advice) {
+  if (ranks <= loss_that_blocks_repay || context.device.info().backend != "cpu" ||
+      static_cast<double>(matrix.rows()) < loss_that_blocks_repay * fewest_rows_for_advice) {
     return;
   }
   HostMatrix<T> lower;
@@ -57,10 +57,10 @@ void advise_on_sweeps(const EngineContext& context, const HostMatrix<T>& matrix)
   const double speed_up =
       model_sweep(context.comm, lower.local, schedule_for(context.device, lower, Triangle::lower))
           .speed_up();
-  if (speed_up * loss_that_colours_repay >= ranks) return;
+  if (speed_up * loss_that_blocks_repay >= ranks) return;
   context.log.note(fmt::format(
       "by a model of their schedule, the preconditioner's triangular solves run only {:.1f} times "
-      "as fast on these {} ranks as on one. Try `ordering: multicolor` in `solver.preconditioner`, "
+      "as fast on these {} ranks as on one. Try `ordering: blocks` in `solver.preconditioner`, "
       "or `amg` for a positive definite matrix",
       speed_up, ranks));
 }

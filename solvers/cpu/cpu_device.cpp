@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/threads.hpp"
 #include "comm/mpi_transport.hpp"
 #include "solvers/backend/local_factor.hpp"
 #include "solvers/cpu/panel_matrix.hpp"
@@ -20,7 +21,16 @@ class TunedKernels final : public Kernels<T> {
   explicit TunedKernels(SimdTarget target)
       : target_(target), run_(tuned_routine_runner<T>(target)) {}
 
-  void run(const AnyRoutine<T>& routine, const Launch& launch) override { run_(routine, launch); }
+  void run(const AnyRoutine<T>& routine, const Launch& launch) override {
+    bool has_rows = false;
+    if (launch.rows >= 2 * least_steps_of_part) {
+      routine.visit([&]<class Routine>(const Routine&) { has_rows = MapRoutine<Routine>; });
+    }
+    if (!has_rows) return run_(routine, launch, 0, launch.rows);
+    split_evenly(launch.rows).each([&](LocalIndex first, LocalIndex end) {
+      run_(routine, launch, first, end);
+    });
+  }
   std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) override {
     if (is_scattered(matrix)) return make_panel_product(target_, matrix, columns);
     return make_tuned_product(target_, matrix, columns);
@@ -43,6 +53,10 @@ template <class T>
 std::unique_ptr<Kernels<T>> make_kernels(SimdTarget target) {
   if (target == SimdTarget::scalar) return make_reference_kernels<T>();
   return std::make_unique<TunedKernels<T>>(target);
+}
+
+Split<std::size_t> split_bytes(std::size_t bytes) {
+  return {bytes, sizeof(double) * least_steps_of_part, 64};
 }
 
 class CpuDevice final : public Device {
@@ -68,9 +82,17 @@ class CpuDevice final : public Device {
     copy(host, from, bytes);
   }
   void copy(void* to, const void* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
+    split_bytes(bytes).each([=](std::size_t first, std::size_t end) {
+      std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first,
+                  end - first);
+    });
   }
-  void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
+  // A buffer's first touch, which so puts each page near the thread that will use it.
+  void zero(void* memory, std::size_t bytes) override {
+    split_bytes(bytes).each([=](std::size_t first, std::size_t end) {
+      std::memset(static_cast<char*>(memory) + first, 0, end - first);
+    });
+  }
   void synchronize() override {}
 
  private:

@@ -7,7 +7,8 @@
 
 namespace echelon {
 
-// The back end that computes in the calling thread, on host memory. The target must be available.
+// The back end that computes on the calling thread's team, in host memory. The target must be
+// available.
 std::unique_ptr<Device> make_cpu_device(const Communicator& comm, SimdTarget target);
 
 }  // namespace echelon

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/summation_order.hpp"
 
 namespace echelon {
@@ -18,9 +19,9 @@ constexpr int least_panel_bits = 5;
 constexpr Offset most_panels = 32768;
 
 // The number of ghosts that come before the own columns, where those are one range.
-LocalIndex ghosts_before_own(const Pattern& a) {
+LocalIndex ghosts_before_own(const Pattern& a, LocalIndex first, LocalIndex end) {
   LocalIndex count = 0;
-  for (LocalIndex row = 0; row < a.rows(); ++row) {
+  for (LocalIndex row = first; row < end; ++row) {
     const auto columns = a.columns_of(row);
     const auto own = std::ranges::find_if(columns, [&](LocalIndex j) { return !a.is_ghost(j); });
     if (own == columns.begin() || own == columns.end()) continue;
@@ -32,32 +33,37 @@ LocalIndex ghosts_before_own(const Pattern& a) {
 template <class T>
 class PanelCutter {
  public:
-  explicit PanelCutter(const Csr<T>& a) : a_(a), ghosts_before_(ghosts_before_own(a)) {
+  PanelCutter(const Csr<T>& a, LocalIndex first, LocalIndex end)
+      : a_(a), first_(first), end_(end), ghosts_before_(ghosts_before_own(a, first, end)) {
+    const Offset nonzeros = position_of(end);
     LocalIndex highest = a.own_columns;
-    for (const LocalIndex column : a.columns) highest = std::max(highest, column);
+    for (const LocalIndex column : std::span(a.columns).subspan(a.pointers[first], nonzeros)) {
+      highest = std::max(highest, column);
+    }
     while (highest >> panel_bits_ > most_panels) ++panel_bits_;
     next_.resize(((Offset{highest} + ghosts_before_) >> panel_bits_) + 2);
-    to_.values.resize(a.nonzeros());
-    to_.sums.resize(a.nonzeros());
-    to_.columns.resize(a.nonzeros() + PanelPattern::lead);
-    std::fill_n(to_.columns.begin() + a.nonzeros(), PanelPattern::lead, 0);
+    to_.values.resize(nonzeros);
+    to_.sums.resize(nonzeros);
+    to_.columns.resize(nonzeros + PanelPattern::lead);
+    std::fill_n(to_.columns.begin() + nonzeros, PanelPattern::lead, 0);
   }
 
   PanelMatrix<T> cut() {
-    for (LocalIndex first = 0, end = 0; first < a_.rows(); first = end) {
+    for (LocalIndex first = first_, end = first_; first < end_; first = end) {
       open_tile(first);
-      for (int sums = 0; end < a_.rows() && sums + lane_count < PanelPattern::most_sums; ++end) {
+      for (int sums = 0; end < end_ && sums + lane_count < PanelPattern::most_sums; ++end) {
         if (is_long(end)) to_.long_rows.push_back(end);
         sums += is_long(end) ? 1 + lane_count : 1;
       }
       place_entries(first, end);
-      find_runs(a_.pointers[first], a_.pointers[end]);
+      find_runs(position_of(first), position_of(end));
     }
-    open_tile(a_.rows());
+    open_tile(end_);
     return std::move(to_);
   }
 
  private:
+  Offset position_of(LocalIndex row) const { return a_.pointers[row] - a_.pointers[first_]; }
   bool is_long(LocalIndex row) const { return a_.length(row) > longest_chained_row; }
   void open_tile(LocalIndex row) {
     to_.tiles.push_back({row, to_.runs.size(), to_.long_rows.size()});
@@ -79,7 +85,7 @@ class PanelCutter {
   // A stable counting sort by panel.
   void place_entries(LocalIndex first, LocalIndex end) {
     std::ranges::fill(next_, 0);
-    next_[0] = a_.pointers[first];
+    next_[0] = position_of(first);
     for (LocalIndex row = first; row < end; ++row) {
       for_entries(row, [&](Offset /*k*/, LocalIndex panel) { ++next_[panel + 1]; });
     }
@@ -108,6 +114,8 @@ class PanelCutter {
   }
 
   const Csr<T>& a_;
+  LocalIndex first_;
+  LocalIndex end_;
   LocalIndex ghosts_before_;
   int panel_bits_ = least_panel_bits;
   std::vector<Offset> next_;  // each panel's next free position
@@ -134,11 +142,12 @@ bool is_scattered(const Pattern& a) {
 }
 
 template <class T>
-PanelMatrix<T> cut_into_panels(const Csr<T>& a) {
-  return PanelCutter<T>(a).cut();
+std::vector<PanelMatrix<T>> cut_into_panels(const Csr<T>& a) {
+  return split_rows(a).map(
+      [&](LocalIndex first, LocalIndex end) { return PanelCutter<T>(a, first, end).cut(); });
 }
 
-#define INSTANTIATE(T) template PanelMatrix<T> cut_into_panels(const Csr<T>&);
+#define INSTANTIATE(T) template std::vector<PanelMatrix<T>> cut_into_panels(const Csr<T>&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -47,7 +47,8 @@ struct PanelMatrix : PanelPattern {
   }
 };
 
+// One for each thread.
 template <class T>
-PanelMatrix<T> cut_into_panels(const Csr<T>& a);
+std::vector<PanelMatrix<T>> cut_into_panels(const Csr<T>& a);
 
 }  // namespace echelon

@@ -27,16 +27,15 @@ struct LooseRow {
   bool near;
 };
 
-LocalIndex highest_column(const Pattern& a) {
+LocalIndex highest_of(std::span<const LocalIndex> columns) {
   // Separate maxima, which the compiler makes vectors of.
   constexpr std::size_t lanes = 16;
   std::array<LocalIndex, lanes> highest{};
-  const LocalIndex* const columns = a.columns.data();
   std::size_t k = 0;
-  for (; k + lanes <= a.columns.size(); k += lanes) {
+  for (; k + lanes <= columns.size(); k += lanes) {
     for (std::size_t l = 0; l < lanes; ++l) highest[l] = std::max(highest[l], columns[k + l]);
   }
-  for (; k < a.columns.size(); ++k) highest[0] = std::max(highest[0], columns[k]);
+  for (; k < columns.size(); ++k) highest[0] = std::max(highest[0], columns[k]);
   return std::ranges::max(highest);
 }
 
@@ -130,38 +129,43 @@ std::size_t count_early_visits(const SlicedPattern& boundary) {
 template <class T>
 class Slicer {
  public:
-  Slicer(const Csr<T>& a, int columns)
+  Slicer(const Csr<T>& a, LocalIndex first, LocalIndex end, int columns)
       : a_(a),
+        first_(first),
+        end_(end),
         columns_(columns),
         mirrors_(!is_complex<T> && columns == 1 && a.rows() == a.own_columns &&
                  a.nonzeros() >= fewest_mirrored_nonzeros &&
                  a.nonzeros() <= longest_mirrored_rows * a.rows()),
-        sources_(mirrors_ ? a.rows() / slice_height + 1 : 0) {
-    const LocalIndex highest = highest_column(a);
-    has_ghosts_ = !a.columns.empty() && a.is_ghost(highest);
+        sources_(mirrors_ ? (end - first) / slice_height + 1 : 0) {
+    const Offset rows = end - first;
+    const Offset nonzeros = a.pointers[end] - a.pointers[first];
+    const LocalIndex highest =
+        highest_of(std::span(a.columns).subspan(a.pointers[first], nonzeros));
+    sliced_.reads_ghosts = nonzeros > 0 && a.is_ghost(highest);
     // The ghosts of several columns are interleaved, so no vector load can take them.
     column_end_ = columns == 1 ? highest + 1 : a.own_columns;
-    sliced_.rows = a.rows();
+    sliced_.end_row = end;
     sliced_.own_columns = a.own_columns;
     sliced_.awaits_symmetry = mirrors_ && !looks_symmetric(a);
     // Upper bounds, so that nothing is moved. Pages that are never written cost nothing.
-    sliced_.values.reserve(a.nonzeros() * 4 / 3 + a.rows() + 4 * slice_height);
-    sliced_.interior.wide.reserve(a.nonzeros() + SlicedPattern::far_lead);
-    sliced_.interior.narrow.reserve(a.nonzeros() + a.rows());
+    sliced_.values.reserve(nonzeros * 4 / 3 + rows + 4 * slice_height);
+    sliced_.interior.wide.reserve(nonzeros + SlicedPattern::far_lead);
+    sliced_.interior.narrow.reserve(nonzeros + rows);
     // With a thin halo, a whole huge page would be mostly wasted.
     if (highest - a.own_columns > a.own_columns / 8) {
-      sliced_.boundary.wide.reserve(a.nonzeros() + SlicedPattern::far_lead);
-      sliced_.boundary.narrow.reserve(a.rows());
+      sliced_.boundary.wide.reserve(nonzeros + SlicedPattern::far_lead);
+      sliced_.boundary.narrow.reserve(rows);
     }
   }
 
   SlicedMatrix<T> slice() {
     add_margin();
-    for (LocalIndex window = 0; window < a_.rows(); window += SlicedPattern::window_rows) {
-      add_window(window, std::min(SlicedPattern::window_rows, a_.rows() - window) + window);
+    for (LocalIndex window = first_; window < end_; window += SlicedPattern::window_rows) {
+      add_window(window, std::min(SlicedPattern::window_rows, end_ - window) + window);
     }
-    open_window(sliced_.interior, a_.rows());
-    open_window(sliced_.boundary, a_.rows());
+    open_window(sliced_.interior, end_);
+    open_window(sliced_.boundary, end_);
     add_margin();
     if (columns_ == 1 && size_in_bytes(sliced_.boundary.wide) > column_end_ * Offset{sizeof(T)}) {
       sliced_.joined_columns = column_end_;
@@ -171,7 +175,7 @@ class Slicer {
     }
     const Offset vector_bytes = Offset{4} * columns_ * sizeof(T);
     sliced_.visits =
-        order_in_strips(sliced_.interior, sliced_.bytes() / (a_.rows() + 1) + vector_bytes);
+        order_in_strips(sliced_.interior, sliced_.bytes() / (end_ - first_ + 1) + vector_bytes);
     sliced_.early_visits = count_early_visits(sliced_.boundary);
     return std::move(sliced_);
   }
@@ -209,11 +213,11 @@ class Slicer {
     std::vector<LooseRow> interior_rows;
     std::vector<LooseRow> boundary_rows;
     interior_rows.reserve(end - window);
-    boundary_rows.reserve(has_ghosts_ ? end - window : 0);
+    boundary_rows.reserve(sliced_.reads_ghosts ? end - window : 0);
     open_window(sliced_.interior, window);
     for (LocalIndex first = window; first < end; first += slice_height) {
       if (first + slice_height <= end && finds_slice(first)) {
-        if (has_ghosts_ && slice_reads_ghosts(first)) {
+        if (sliced_.reads_ghosts && slice_reads_ghosts(first)) {
           boundary_slices.push_back(first);
           continue;
         }
@@ -223,7 +227,7 @@ class Slicer {
         }
       }
       for (LocalIndex row = first; row < std::min(first + slice_height, end); ++row) {
-        if (has_ghosts_ && a_.reads_ghosts(row)) {
+        if (sliced_.reads_ghosts && a_.reads_ghosts(row)) {
           boundary_rows.push_back({row, a_.length(row), false});
         } else {
           interior_rows.push_back({row, a_.length(row), is_near_row(a_, row)});
@@ -255,8 +259,9 @@ class Slicer {
 
   // The diagonal at this offset in the slice that has `row`. `hint` counts from its last.
   Lanes lanes_of(LocalIndex row, LocalIndex offset, int hint, LocalIndex current_first) const {
+    if (row < first_) return {};
     const bool current = row >= current_first;
-    const Source& source = sources_[row / slice_height];
+    const Source& source = sources_[(row - first_) / slice_height];
     if (!current && source.part == nullptr) return {};
     const LocalIndex* offsets = current ? found_.offsets.data() : &source.part->wide[source.wide];
     const int width = current ? found_.width : source.width;
@@ -324,8 +329,9 @@ class Slicer {
     std::copy_n(by_diagonal_.data() + mirrored * slice_height, stored,
                 extend(sliced_.values, stored));
     if (mirrors_ && width > 0) {
-      sources_[first / slice_height] = {&to, std::ssize(to.wide) - std::ssize(wide), value,
-                                        to.slices.back().width, to.slices.back().mirrored};
+      sources_[(first - first_) / slice_height] = {&to, std::ssize(to.wide) - std::ssize(wide),
+                                                   value, to.slices.back().width,
+                                                   to.slices.back().mirrored};
     }
   }
 
@@ -457,9 +463,10 @@ class Slicer {
   }
 
   const Csr<T>& a_;
+  LocalIndex first_;
+  LocalIndex end_;
   int columns_;
   bool mirrors_;
-  bool has_ghosts_ = false;
   LocalIndex column_end_ = 0;
   int misses_ = 0;               // groups of rows since the last slice
   std::vector<Source> sources_;  // one for each slice's worth of rows
@@ -474,11 +481,12 @@ class Slicer {
 }  // namespace
 
 template <class T>
-SlicedMatrix<T> slice_matrix(const Csr<T>& a, int columns) {
-  return Slicer<T>(a, columns).slice();
+SlicedMatrix<T> slice_matrix(const Csr<T>& a, LocalIndex first, LocalIndex end, int columns) {
+  return Slicer<T>(a, first, end, columns).slice();
 }
 
-#define INSTANTIATE(T) template SlicedMatrix<T> slice_matrix(const Csr<T>&, int);
+#define INSTANTIATE(T) \
+  template SlicedMatrix<T> slice_matrix(const Csr<T>&, LocalIndex, LocalIndex, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -80,6 +80,7 @@ struct SlicedPattern {
   }
 };
 
+// The rows of one thread.
 template <class T>
 struct SlicedMatrix {
   SlicedPattern interior;
@@ -89,19 +90,21 @@ struct SlicedMatrix {
   // `early_visits` are computed while the ghosts travel.
   std::vector<LocalIndex> visits;
   std::size_t early_visits = 0;
-  LocalIndex rows = 0;
+  LocalIndex end_row = 0;
   LocalIndex own_columns = 0;
   // Where many rows read ghosts, it is faster to copy x and the ghosts into one array of this
   // length than to choose between the two for each entry. Otherwise 0.
   LocalIndex joined_columns = 0;
+  bool reads_ghosts = false;
   bool awaits_symmetry = false;  // it would have mirrors if its values were symmetric
 
   std::int64_t bytes() const { return interior.bytes() + boundary.bytes() + size_in_bytes(values); }
 };
 
-// For products with so many columns at once.
+// The rows from `first`, which starts a window, to before `end`, for products with so many columns
+// at once.
 template <class T>
-SlicedMatrix<T> slice_matrix(const Csr<T>& a, int columns);
+SlicedMatrix<T> slice_matrix(const Csr<T>& a, LocalIndex first, LocalIndex end, int columns);
 
 // Writes new values of the same pattern in place. False, with the values spoilt, if a mirror no
 // longer holds or the matrix has become symmetric.

@@ -4,7 +4,6 @@
 
 #include "solvers/cpu/diagonals.hpp"
 #include "solvers/cpu/tiled_triangle.hpp"
-#include "solvers/sparse/exact_in_single.hpp"
 #include "solvers/sparse/read_ahead.hpp"
 
 namespace echelon {
@@ -160,9 +159,6 @@ class TileRefill {
 
 template <class T, class Stored>
 bool refill_tiles(TiledTriangle<T, Stored>& tiled, const Csr<T>& triangle) {
-  if constexpr (std::is_same_v<Stored, double>) {
-    if (is_single_beside_diagonal(triangle, tiled.side)) return false;
-  }
   return tiled.side == Triangle::lower ? TileRefill<T, Stored, 1>(tiled, triangle).run()
                                        : TileRefill<T, Stored, -1>(tiled, triangle).run();
 }

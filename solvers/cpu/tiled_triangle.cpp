@@ -33,17 +33,23 @@ class Tiler {
         solved_in_block_(triangle.rows() / largest_sum_block + 1, 0) {
     to_.side = order.side;
     to_.rows = triangle.rows();
-    // Upper bounds, so that nothing is moved. Pages that are never written cost nothing.
-    to_.values.reserve(triangle.nonzeros() * 4 / 3 + triangle.rows() + 2 * slice_height);
-    to_.narrow.reserve(triangle.nonzeros());
-    to_.links.reserve(triangle.nonzeros());
-    to_.reciprocals.reserve(2 * Offset{triangle.rows()});
   }
 
-  TiledTriangle<T, Stored> tile() {
+  TiledTriangle<T, Stored> tile(const Waves& waves, int part) {
+    Offset own_rows = 0;
+    for (int wave = 0; wave < waves.count(); ++wave) {
+      own_rows += std::ssize(waves.rows_of(order_, wave, part));
+    }
+    // Upper bounds, or nearly, so that nothing is moved. Pages that are never written cost nothing.
+    const Offset nonzeros =
+        std::min(a_.nonzeros(), 2 * own_rows * (a_.nonzeros() / (a_.rows() + 1) + 1));
+    to_.values.reserve(nonzeros * 4 / 3 + own_rows + 2 * slice_height);
+    to_.narrow.reserve(nonzeros);
+    to_.links.reserve(nonzeros);
+    to_.reciprocals.reserve(2 * own_rows);
     add_margin();
-    for (int stage = 0; stage < order_.stage_count(); ++stage) {
-      for (Rows rows = order_.rows_of(stage); !rows.empty();) {
+    for (int wave = 0; wave < waves.count(); ++wave) {
+      for (Rows rows = waves.rows_of(order_, wave, part); !rows.empty();) {
         std::size_t loose = 0;
         while (loose < rows.size() && !starts_slices(rows.subspan(loose))) loose += slice_height;
         loose = std::min(loose, rows.size());
@@ -53,7 +59,7 @@ class Tiler {
         rows = rows.subspan(loose);
         while (find_slice(rows)) add_slice_tile(rows);
       }
-      to_.stage_starts.push_back(to_.tiles.size());
+      to_.wave_starts.push_back(to_.tiles.size());
     }
     open_tile(0, 0);
     add_margin();
@@ -304,14 +310,16 @@ LocalIndex TiledPattern::bias() const { return side == Triangle::lower ? narrow_
 
 template <class T, class Stored>
 TiledTriangle<T, Stored> tile_triangle(const Csr<T>& triangle, const StagedRows& order,
-                                       int columns) {
-  return Tiler<T, Stored>(triangle, order, columns).tile();
+                                       const Waves& waves, int part, int columns) {
+  return Tiler<T, Stored>(triangle, order, columns).tile(waves, part);
 }
 
-#define INSTANTIATE(T) \
-  template TiledTriangle<T, T> tile_triangle(const Csr<T>&, const StagedRows&, int);
+#define INSTANTIATE(T)                                                                            \
+  template TiledTriangle<T, T> tile_triangle(const Csr<T>&, const StagedRows&, const Waves&, int, \
+                                             int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
-template TiledTriangle<double, float> tile_triangle(const Csr<double>&, const StagedRows&, int);
+template TiledTriangle<double, float> tile_triangle(const Csr<double>&, const StagedRows&,
+                                                    const Waves&, int, int);
 
 }  // namespace echelon

@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "solvers/backend/kernels.hpp"
+#include "solvers/cpu/waves.hpp"
 
 namespace echelon {
 
-// A triangle's rows in the order that they are solved, in tiles of three kinds. With double values:
+// One thread's rows of a triangle in the order that they are solved, in tiles of three kinds. With
+// double values:
 //   - slices, 8 to 8.5 bytes an entry. Diagonals that reach before a slice are taken for all its
 //     rows at once; only the few that reach into it are left for a chain from row to row.
 //   - nodes, 8.25 to 9 bytes where they have no padding. Likewise, the columns before a node are
@@ -54,7 +55,7 @@ struct TiledPattern {
 
   Triangle side = Triangle::lower;
   LocalIndex rows = 0;
-  std::vector<std::size_t> stage_starts{0};  // positions in `tiles`
+  std::vector<std::size_t> wave_starts{0};  // positions in `tiles`
   std::vector<Tile> tiles;
   HostArray<Slice> slices;
   HostArray<NodeShape> nodes;
@@ -90,10 +91,10 @@ struct TiledTriangle : TiledPattern {
 // Stored must hold every entry beside the diagonal exactly.
 template <class T, class Stored>
 TiledTriangle<T, Stored> tile_triangle(const Csr<T>& triangle, const StagedRows& order,
-                                       int columns);
+                                       const Waves& waves, int part, int columns);
 
-// Writes new values of the same pattern in place. False, with the values spoilt, if another Stored
-// would suit them, or if a diagonal entry has no finite reciprocal.
+// Writes new values of the same pattern in place. False, with the values spoilt, if Stored cannot
+// hold them, or if a diagonal entry has no finite reciprocal.
 template <class T, class Stored>
 bool refill_tiles(TiledTriangle<T, Stored>& tiled, const Csr<T>& triangle);
 

@@ -8,8 +8,9 @@
 // The kernels that are compiled once for each SIMD target other than `scalar`.
 namespace echelon {
 
+// It takes the rows from the first to before the second.
 template <class T>
-using RoutineRunner = void (*)(const AnyRoutine<T>&, const Launch&);
+using RoutineRunner = void (*)(const AnyRoutine<T>&, const Launch&, LocalIndex, LocalIndex);
 
 template <class T>
 RoutineRunner<T> tuned_routine_runner(SimdTarget target);

@@ -1,5 +1,6 @@
 // The product with a PanelMatrix.
 
+#include "base/threads.hpp"
 #include "solvers/cpu/panel_matrix.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
 #include "solvers/cpu/tuned_kernels.hpp"
@@ -75,25 +76,32 @@ class PanelProduct final : public LocalProduct<T> {
  public:
   PanelProduct(SimdTarget target, const Csr<T>& matrix, int columns)
       : multiply_(ECHELON_SIMD_FUNCTION(Multiply, target, multiply_panels<T>)),
-        a_(cut_into_panels(matrix)),
+        bands_(cut_into_panels(matrix)),
         own_columns_(matrix.own_columns),
         columns_(columns),
-        sums_(PanelPattern::most_sums) {}
+        sums_(bands_.size() * PanelPattern::most_sums) {}
 
   // On several ranks, hardly a row reads no ghost.
   void interior(View<const T> /*x*/, View<T> /*y*/) override {}
   void boundary(View<const T> x, const T* ghosts, View<T> y) override {
-    for (int c = 0; c < columns_; ++c) {
-      multiply_(a_, {x[c], ghosts, own_columns_, c, columns_}, sums_.data(), y[c]);
-    }
+    run_parts(static_cast<int>(bands_.size()), [&](int band) {
+      T* const sums = sums_.data() + Offset{band} * PanelPattern::most_sums;
+      for (int c = 0; c < columns_; ++c) {
+        multiply_(bands_[band], {x[c], ghosts, own_columns_, c, columns_}, sums, y[c]);
+      }
+    });
   }
-  std::int64_t matrix_bytes() const override { return a_.bytes() * columns_; }
+  std::int64_t matrix_bytes() const override {
+    std::int64_t bytes = 0;
+    for (const PanelMatrix<T>& band : bands_) bytes += band.bytes();
+    return bytes * columns_;
+  }
 
  private:
   using Multiply = void (*)(const PanelMatrix<T>&, Operand<T>, T*, T*);
 
   Multiply multiply_;
-  PanelMatrix<T> a_;
+  std::vector<PanelMatrix<T>> bands_;
   LocalIndex own_columns_;
   int columns_;
   HostArray<T> sums_;

@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "solvers/cpu/finished_rows.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
 #include "solvers/cpu/sliced_matrix.hpp"
 #include "solvers/cpu/tuned_kernels.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "solvers/cpu/tuned_product.cpp"
@@ -421,6 +423,7 @@ template <class T>
 void multiply_rows(const SlicedMatrix<T>& a, bool have_ghosts, View<const T> x, const T* ghosts,
                    View<T> y, int columns, const Sequel* sequel) {
   const auto operand = [&](int c) { return Operand<T>{x[c], ghosts, a.own_columns, c, columns}; };
+  FinishedRows finished(sequel);
   for (std::size_t v = 0; v < (have_ghosts ? a.visits.size() : a.early_visits); ++v) {
     const LocalIndex w = a.visits[v];
     const bool reads_ghosts = a.boundary.has_rows_in(w);
@@ -436,11 +439,12 @@ void multiply_rows(const SlicedMatrix<T>& a, bool have_ghosts, View<const T> x, 
         multiply_window<true, 1>(a, a.boundary, w, operand(c), x.stride, y.from(c));
       }
     }
-    if (sequel != nullptr && (reads_ghosts ? does_boundary : does_interior)) {
+    if (reads_ghosts ? does_boundary : does_interior) {
       const LocalIndex first = a.interior.windows[w].first_row;
-      (*sequel)({first, std::min(SlicedPattern::window_rows, a.rows - first)});
+      finished.add({first, std::min(SlicedPattern::window_rows, a.end_row - first)});
     }
   }
+  finished.flush();
 }
 
 }  // namespace echelon::HWY_NAMESPACE
@@ -456,34 +460,57 @@ class SlicedProduct final : public LocalProduct<T> {
  public:
   SlicedProduct(SimdTarget target, const Csr<T>& matrix, int columns)
       : multiply_(ECHELON_SIMD_FUNCTION(Multiply, target, multiply_rows<T>)),
-        a_(slice_matrix(matrix, columns)),
-        joined_(a_.joined_columns),
-        columns_(columns) {}
-
-  void interior(View<const T> x, View<T> y) override {
-    multiply_(a_, false, x, nullptr, y, columns_, sequel_);
+        bands_(split_rows(matrix).map([&](LocalIndex first, LocalIndex end) {
+          return slice_matrix(matrix, first, end, columns);
+        })),
+        reads_ghosts_(std::ranges::any_of(bands_, &SlicedMatrix<T>::reads_ghosts)),
+        columns_(columns) {
+    for (const SlicedMatrix<T>& band : bands_) {
+      if (band.joined_columns > std::ssize(joined_)) joined_ = HostArray<T>(band.joined_columns);
+    }
   }
+
+  void interior(View<const T> x, View<T> y) override { multiply(false, x, nullptr, y); }
   void boundary(View<const T> x, const T* ghosts, View<T> y) override {
+    if (!reads_ghosts_) return;
     if (!joined_.empty()) {
-      T* const own_end = std::copy_n(x.data, a_.own_columns, joined_.data());
-      std::copy_n(ghosts, a_.joined_columns - a_.own_columns, own_end);
+      const LocalIndex own = bands_.front().own_columns;
+      copy_in_parts(x.data, own, joined_.data());
+      copy_in_parts(ghosts, joined_.size() - own, joined_.data() + own);
       x.data = joined_.data();
     }
-    multiply_(a_, true, x, ghosts, y, columns_, sequel_);
+    multiply(true, x, ghosts, y);
   }
-  bool refill(const Csr<T>& matrix) override { return refill_slices(a_, matrix); }
+  bool refill(const Csr<T>& matrix) override {
+    std::vector<int> held(bands_.size());
+    run_parts(static_cast<int>(bands_.size()),
+              [&](int band) { held[band] = refill_slices(bands_[band], matrix) ? 1 : 0; });
+    return std::ranges::count(held, 0) == 0;
+  }
   bool set_sequel(const Sequel* sequel) override {
     sequel_ = sequel;
     return true;
   }
-  std::int64_t matrix_bytes() const override { return a_.bytes() + 2 * size_in_bytes(joined_); }
+  std::int64_t matrix_bytes() const override {
+    std::int64_t bytes = 2 * size_in_bytes(joined_);
+    for (const SlicedMatrix<T>& band : bands_) bytes += band.bytes();
+    return bytes;
+  }
 
  private:
   using Multiply = void (*)(const SlicedMatrix<T>&, bool, View<const T>, const T*, View<T>, int,
                             const Sequel*);
 
+  void multiply(bool have_ghosts, View<const T> x, const T* ghosts, View<T> y) const {
+    const auto take = [&](int band) {
+      multiply_(bands_[band], have_ghosts, x, ghosts, y, columns_, sequel_);
+    };
+    run_parts(static_cast<int>(bands_.size()), std::cref(take));
+  }
+
   Multiply multiply_;
-  SlicedMatrix<T> a_;
+  std::vector<SlicedMatrix<T>> bands_;  // one for each thread
+  bool reads_ghosts_;
   HostArray<T> joined_;
   int columns_;
   const Sequel* sequel_ = nullptr;

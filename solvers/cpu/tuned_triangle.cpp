@@ -3,10 +3,12 @@
 
 #include <utility>
 
+#include "solvers/cpu/finished_rows.hpp"
 #include "solvers/cpu/simd_dispatch.hpp"
 #include "solvers/cpu/tiled_triangle.hpp"
 #include "solvers/cpu/tuned_kernels.hpp"
 #include "solvers/sparse/exact_in_single.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "solvers/cpu/tuned_triangle.cpp"
@@ -69,7 +71,9 @@ struct SliceWalk {
       prefetch_ahead(inner, slice_height * sizeof(Stored));
       const unsigned mask = masked ? masks[slice.outer] : Diagonals::all_rows;
       T solved[group];
-      for (int c = 0; c < group; ++c) solved[c] = x[c][first - step];
+      // A row that is not needed may be another thread's.
+      for (int c = 0; c < group; ++c)
+        solved[c] = (mask >> first & 1U) != 0 ? x[c][first - step] : T{};
       for (int turn = 0, r = first; turn < slice_height; ++turn, r += step) {
         const T value{inner[r]};
         const T reciprocal = reciprocals[r];
@@ -298,9 +302,10 @@ HWY_NOINLINE void solve_irregular(const TiledTriangle<T, Stored>& a, std::size_t
 
 // All columns take a tile while it is in cache, so the matrix is read from memory once.
 template <class T, class Stored>
-void solve_tiles(const TiledTriangle<T, Stored>& a, int stage, View<const T> b, const T* ghosts,
+void solve_tiles(const TiledTriangle<T, Stored>& a, int wave, View<const T> b, const T* ghosts,
                  View<T> x, int columns, const Sequel* sequel) {
-  for (std::size_t t = a.stage_starts[stage]; t < a.stage_starts[stage + 1]; ++t) {
+  FinishedRows finished(sequel);
+  for (std::size_t t = a.wave_starts[wave]; t < a.wave_starts[wave + 1]; ++t) {
     const TiledPattern::Tile& tile = a.tiles[t];
     const TiledPattern::Tile& next = a.tiles[t + 1];
     for_column_groups<T>(columns, [&](auto group, int c) {
@@ -319,10 +324,9 @@ void solve_tiles(const TiledTriangle<T, Stored>& a, int stage, View<const T> b, 
         solve_slices<-1, group()>(a, t, at);
       }
     });
-    for (LocalIndex f = tile.finished; sequel != nullptr && f < next.finished; ++f) {
-      (*sequel)(a.finished[f]);
-    }
+    for (LocalIndex f = tile.finished; f < next.finished; ++f) finished.add(a.finished[f]);
   }
+  finished.flush();
 }
 
 }  // namespace echelon::HWY_NAMESPACE
@@ -333,32 +337,67 @@ HWY_AFTER_NAMESPACE();
 namespace echelon {
 namespace {
 
+bool suits_single_storage(const Csr<double>& triangle, Triangle side) {
+  return split_rows(triangle).all([&](LocalIndex first, LocalIndex end) {
+    return is_single_beside_diagonal(triangle, side, first, end);
+  });
+}
+
 template <class T, class Stored>
 class TiledSolve final : public LocalTriangle<T> {
  public:
   TiledSolve(SimdTarget target, const Csr<T>& triangle, const StagedRows& order, int columns)
       : solve_(ECHELON_SIMD_FUNCTION(Solve, target, solve_tiles)),
-        a_(tile_triangle<T, Stored>(triangle, order, columns)),
-        columns_(columns) {}
+        waves_(find_waves(triangle, order)),
+        parts_(waves_.parts),
+        columns_(columns) {
+    run_parts(waves_.parts, [&](int part) {
+      parts_[part] = tile_triangle<T, Stored>(triangle, order, waves_, part, columns);
+    });
+    LocalIndex finished = 0;
+    for (const TiledPattern& part : parts_) {
+      for (const Stretch& rows : part.finished) finished += rows.count;
+    }
+    finishes_all_blocks_ = finished == triangle.rows();
+  }
 
   void solve_stage(int stage, View<const T> b, const T* ghosts, View<T> x) override {
-    solve_(a_, stage, b, ghosts, x, columns_, sequel_);
+    for (int wave = waves_.stage_starts[stage]; wave < waves_.stage_starts[stage + 1]; ++wave) {
+      const auto take = [&](int part) {
+        solve_(parts_[part], wave, b, ghosts, x, columns_, sequel_);
+      };
+      run_parts(waves_.parts_of(wave), std::cref(take));
+    }
   }
-  bool refill(const Csr<T>& triangle) override { return refill_tiles(a_, triangle); }
+  bool refill(const Csr<T>& triangle) override {
+    if constexpr (std::is_same_v<Stored, double>) {
+      if (suits_single_storage(triangle, parts_.front().side)) return false;
+    }
+    std::vector<int> held(parts_.size());
+    run_parts(waves_.parts,
+              [&](int part) { held[part] = refill_tiles(parts_[part], triangle) ? 1 : 0; });
+    return std::ranges::count(held, 0) == 0;
+  }
   bool set_sequel(const Sequel* sequel) override {
-    sequel_ = sequel;
-    return true;
+    if (finishes_all_blocks_) sequel_ = sequel;
+    return finishes_all_blocks_;
   }
   bool works_in_place() const override { return true; }
-  std::int64_t matrix_bytes() const override { return a_.bytes(); }
+  std::int64_t matrix_bytes() const override {
+    std::int64_t bytes = 0;
+    for (const auto& part : parts_) bytes += part.bytes();
+    return bytes;
+  }
 
  private:
   using Solve = void (*)(const TiledTriangle<T, Stored>&, int, View<const T>, const T*, View<T>,
                          int, const Sequel*);
 
   Solve solve_;
-  TiledTriangle<T, Stored> a_;
+  Waves waves_;
+  std::vector<TiledTriangle<T, Stored>> parts_;
   int columns_;
+  bool finishes_all_blocks_;  // each on one thread
   const Sequel* sequel_ = nullptr;
 };
 
@@ -368,7 +407,7 @@ template <class T>
 std::unique_ptr<LocalTriangle<T>> make_tuned_triangle(SimdTarget target, const Csr<T>& triangle,
                                                       const StagedRows& order, int columns) {
   if constexpr (std::is_same_v<T, double>) {
-    if (is_single_beside_diagonal(triangle, order.side)) {
+    if (suits_single_storage(triangle, order.side)) {
       return std::make_unique<TiledSolve<T, float>>(target, triangle, order, columns);
     }
   }

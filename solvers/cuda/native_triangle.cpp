@@ -40,7 +40,7 @@ class GangBuilder {
     GangArrays<T> arrays{to.add(gangs_), to.add(awaited_), to.add(rows_), to.add(reciprocals_),
                          to.add(near_),  to.add(far_),     nullptr,       nullptr};
     if constexpr (std::is_same_v<T, double>) {
-      if (is_single_beside_diagonal(a_, order_.side)) {
+      if (is_single_beside_diagonal(a_, order_.side, 0, a_.rows())) {
         arrays.singles = to.add(HostArray<float>(values_.begin(), values_.end()));
         return arrays;
       }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "comm/relay.hpp"
 
 namespace echelon {
@@ -23,7 +24,12 @@ LocalIndex row_at(const Pattern& triangle, Triangle side, LocalIndex turn) {
 // All rows by ascending key, and in the solve's direction within a key.
 HostArray<LocalIndex> rows_by(const Stages& keys, const Pattern& triangle, Triangle side) {
   HostArray<LocalIndex> rows(keys.size());
-  if (keys.empty()) return rows;
+  const bool is_lower = side == Triangle::lower;
+  if (is_lower ? std::ranges::is_sorted(keys) : std::ranges::is_sorted(keys, std::greater<>())) {
+    for_each_index(triangle.rows(),
+                   [&](LocalIndex turn) { rows[turn] = row_at(triangle, side, turn); });
+    return rows;
+  }
   std::vector<LocalIndex> next(*std::max_element(keys.begin(), keys.end()) + 2, 0);
   for (const std::int32_t key : keys) ++next[key + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
@@ -207,6 +213,57 @@ class Rehearsal {
   Mail<StageNews> travelling_;
 };
 
+// With coloured blocks, the layout's shares come in rounds within which no rank reads another, and
+// each round is a stage. Returns each share's, or nothing if there are too many. Collective.
+Stages stages_of_shares(const Communicator& comm, const Layout& layout, const Pattern& triangle,
+                        std::span<const GlobalIndex> ghosts, Triangle side) {
+  const auto count = std::ssize(layout.shares());
+  const auto turn_of = [&](GlobalIndex row) {
+    const auto share = static_cast<std::int64_t>(layout.share_of(row));
+    return side == Triangle::lower ? share : count - 1 - share;
+  };
+  std::vector<std::int64_t> ghost_turns(ghosts.size());
+  std::ranges::transform(ghosts, ghost_turns.begin(), turn_of);
+  std::vector<std::int64_t> last_read(count, -1);  // of other ranks' shares
+  for (const Layout::Range& range : layout.ranges()) {
+    const auto columns = std::span(
+        triangle.columns.data() + triangle.pointers[range.local_begin],
+        triangle.columns.data() + triangle.pointers[range.local_begin + (range.end - range.begin)]);
+    std::int64_t last = -1;
+    for (const LocalIndex j : columns) {
+      if (triangle.is_ghost(j)) last = std::max(last, ghost_turns[j - triangle.own_columns]);
+    }
+    last_read[turn_of(range.begin)] = last;
+  }
+  comm.combine(Combine::max, last_read);
+  Stages stages(count);
+  std::int32_t stage = 0;
+  for (std::int64_t turn = 0, first = 0; turn < count; ++turn) {
+    if (last_read[turn] >= first) {
+      first = turn;
+      ++stage;
+    }
+    stages[turn] = stage;
+  }
+  if (side == Triangle::upper) std::ranges::reverse(stages);
+  // The bands of a wavefront, and colours that end within a block, chain from rank to rank.
+  return 3 * (stage + 1) <= 2 * count ? stages : Stages();
+}
+
+// The same as assign_stages, from those.
+Stages follow_shares(const Layout& layout, std::span<const GlobalIndex> ghosts,
+                     const Stages& of_shares, Stages& stage) {
+  stage.resize(layout.local_size());
+  for (const Layout::Range& range : layout.ranges()) {
+    std::fill_n(stage.begin() + range.local_begin, range.end - range.begin,
+                of_shares[layout.share_of(range.begin)]);
+  }
+  Stages ghost_stage(ghosts.size());
+  std::ranges::transform(ghosts, ghost_stage.begin(),
+                         [&](GlobalIndex ghost) { return of_shares[layout.share_of(ghost)]; });
+  return ghost_stage;
+}
+
 // Fills `stage` for the own rows, and returns the stage that solves each ghost. Collective.
 Stages assign_stages(const Communicator& comm, const Layout& layout, const Pattern& triangle,
                      Triangle side, const HaloPlan& plan, std::int64_t stage_nonzeros,
@@ -256,8 +313,11 @@ Schedule plan_schedule(const Communicator& comm, const Layout& layout, const Pat
                        std::int64_t stage_nonzeros) {
   const HaloPlan plan = plan_halo(comm, layout, ghosts);
   Stages stage;
+  const Stages of_shares =
+      layout.contiguous() ? Stages() : stages_of_shares(comm, layout, triangle, ghosts, side);
   const Stages ghost_stage =
-      assign_stages(comm, layout, triangle, side, plan, stage_nonzeros, stage);
+      of_shares.empty() ? assign_stages(comm, layout, triangle, side, plan, stage_nonzeros, stage)
+                        : follow_shares(layout, ghosts, of_shares, stage);
 
   Schedule schedule;
   std::map<std::int32_t, Schedule::Round> rounds;
@@ -274,7 +334,7 @@ Schedule plan_schedule(const Communicator& comm, const Layout& layout, const Pat
     order.ghost_slots[g] = slot++;
   }
 
-  schedule.overlapped = !layout.contiguous();
+  schedule.overlapped = !layout.contiguous() && of_shares.empty();
   if (schedule.overlapped) {
     for (const std::int32_t sent_in : ghost_stage) rounds.try_emplace(sent_in + 1);
   }

@@ -6,7 +6,8 @@ namespace {
 
 constexpr std::int64_t stage_nonzeros = 100'000;
 
-// Each row takes the lowest colour that no earlier neighbour has.
+}  // namespace
+
 HostArray<int> greedy_colours(const Communicator& comm, const Weights& weights) {
   const Weights lower = triangle_of(symmetrised(comm, weights), Triangle::lower);
   const Schedule schedule = plan_schedule(comm, lower.row_layout, lower.local, lower.ghosts,
@@ -20,8 +21,6 @@ HostArray<int> greedy_colours(const Communicator& comm, const Weights& weights) 
     return static_cast<int>(std::find(taken.begin(), taken.end(), false) - taken.begin());
   });
 }
-
-}  // namespace
 
 Renumbering multicolor_ordering(const Communicator& comm, const Weights& weights) {
   const Layout& layout = weights.row_layout;

@@ -2,20 +2,39 @@
 
 #include <algorithm>
 
+#include "base/threads.hpp"
+
 namespace echelon {
 
 VectorShuffle::VectorShuffle(const Communicator& comm, const Renumbering& renumbering)
     : old_{renumbering.from}, new_{renumbering.to} {
   Mail<GlobalIndex> numbers;
-  for (LocalIndex row = 0; row < old_.layout.local_size(); ++row) {
-    const int owner = new_.layout.owner(renumbering.numbers[row]);
-    old_.rows[owner].push_back(row);
-    numbers[owner].push_back(renumbering.numbers[row]);
+  // Runs of rows usually go to one rank.
+  const LocalIndex count = old_.layout.local_size();
+  const auto shares = new_.layout.shares();
+  for (LocalIndex row = 0; row < count;) {
+    const std::size_t share = new_.layout.share_of(renumbering.numbers[row]);
+    const auto [begin, owner] = shares[share];
+    const GlobalIndex end =
+        share + 1 < shares.size() ? shares[share + 1].begin : new_.layout.global_size();
+    std::vector<LocalIndex>& rows = old_.rows[owner];
+    std::vector<GlobalIndex>& letter = numbers[owner];
+    if (owner == comm.rank() && rows.empty()) {
+      rows.reserve(count);
+      letter.reserve(count);
+    }
+    for (; row < count && renumbering.numbers[row] >= begin && renumbering.numbers[row] < end;
+         ++row) {
+      rows.push_back(row);
+      letter.push_back(renumbering.numbers[row]);
+    }
   }
   for (const auto& [sender, letter] : comm.exchange(std::move(numbers))) {
     std::vector<LocalIndex>& rows = new_.rows[sender];
-    rows.reserve(letter.size());
-    for (const GlobalIndex number : letter) rows.push_back(new_.layout.to_local(number));
+    rows.resize(letter.size());
+    for_each_index(rows.size(), [&, arrived = letter.data()](std::size_t k) {
+      rows[k] = new_.layout.to_local(arrived[k]);
+    });
   }
 }
 
@@ -42,13 +61,19 @@ HostVectors<T> VectorShuffle::carry(const Communicator& comm, const HostVectors<
   comm.agree([&] { result = HostVectors<T>(to.layout, vectors.columns); });
   for (int c = 0; c < vectors.columns; ++c) {
     const std::span<const T> source = vectors.column(c);
+    const std::span<T> target = result.column(c);
     Mail<T> outgoing;
     for (const auto& [receiver, rows] : from.rows) {
+      if (receiver == comm.rank()) {
+        for_each_index(rows.size(),
+                       [source, target, old = rows.data(), places = to.rows.at(receiver).data()](
+                           std::size_t k) { target[places[k]] = source[old[k]]; });
+        continue;
+      }
       std::vector<T>& letter = outgoing[receiver];
       letter.reserve(rows.size());
       for (const LocalIndex row : rows) letter.push_back(source[row]);
     }
-    const std::span<T> target = result.column(c);
     for (const auto& [sender, letter] : comm.exchange(std::move(outgoing))) {
       auto value = letter.begin();
       for (const LocalIndex row : to.rows.at(sender)) target[row] = *value++;

@@ -110,9 +110,11 @@ HostVectors<T> BuiltPreconditioner<T>::applied_to(const HostVectors<T>& r) {
 // The hash of what it makes of a random vector, in halves that doubles hold exactly.
 template <class T>
 std::vector<double> BuiltPreconditioner<T>::fingerprint() {
+  // `auto` has not always chosen blocks.
   const bool is_plain =
-      is_factorisation(options_.kind) || options_.kind == PreconditionerKind::direct ||
-      options_.kind == PreconditionerKind::jacobi || options_.kind == PreconditionerKind::chebyshev;
+      (is_factorisation(options_.kind) && options_.ordering != Ordering::blocks) ||
+      options_.kind == PreconditionerKind::direct || options_.kind == PreconditionerKind::jacobi ||
+      options_.kind == PreconditionerKind::chebyshev;
   if (!map_ || (is_plain && !foreign_ && !whole_ && !map_->has_history())) return {};
   if (fingerprint_.empty()) {
     HostVectors<T> probe;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "solvers/distributed/product.hpp"
+#include "solvers/ordering/coloured_blocks.hpp"
 #include "solvers/ordering/orderings.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
 #include "solvers/preconditioners/complete/complete_factor.hpp"
@@ -37,7 +38,8 @@ bool follows_values(const PreconditionerOptions& options) {
 }
 
 bool renumbers(const PreconditionerOptions& options) {
-  return options.ordering != Ordering::natural || follows_values(options);
+  return (options.ordering != Ordering::natural && !options.system_in_blocks) ||
+         follows_values(options);
 }
 
 bool fits(const Communicator& comm, const TwoSided& scaling, int most_exponent) {
@@ -46,9 +48,13 @@ bool fits(const Communicator& comm, const TwoSided& scaling, int most_exponent) 
                   std::ranges::all_of(scaling.columns.exponents, small));
 }
 
+struct FactorOrder : TwoSided {
+  std::optional<ColouredBlocks> blocks;
+};
+
 // The matching or the scaling, and then the ordering of what they give.
-TwoSided plan_renumbering(const Communicator& comm, Weights weights,
-                          const PreconditionerOptions& options, int most_exponent, Log& log) {
+FactorOrder plan_renumbering(const Communicator& comm, Weights weights,
+                             const PreconditionerOptions& options, int most_exponent, Log& log) {
   TwoSided plan{Renumbering::identity(weights.row_layout),
                 Renumbering::identity(weights.row_layout)};
   if (options.matching) {
@@ -63,12 +69,20 @@ TwoSided plan_renumbering(const Communicator& comm, Weights weights,
   } else if (options.equilibrate == true) {
     plan = equilibration(comm, weights);
   }
-  if (options.ordering == Ordering::natural) return plan;
+  if (options.ordering == Ordering::natural) return {plan};
+  const auto then = [&](const Renumbering& order) -> TwoSided {
+    if (!follows_values(options)) return {order, order};
+    return {compose(comm, plan.rows, order), compose(comm, plan.columns, order)};
+  };
+  if (options.ordering == Ordering::blocks) {
+    BlockOrdering ordering = block_ordering(comm, weights);
+    return {then(ordering.renumbering), std::move(ordering.blocks)};
+  }
   const Renumbering order =
       options.ordering == Ordering::multicolor ? multicolor_ordering(comm, weights)
       : options.ordering == Ordering::amd      ? minimum_degree_ordering(comm, weights, log)
                                                : cuthill_mckee_ordering(comm, weights, log);
-  return {compose(comm, plan.rows, order), compose(comm, plan.columns, order)};
+  return {then(order)};
 }
 
 template <class T>
@@ -137,12 +151,13 @@ class IndirectFactors final : public Forwarding<T, Preconditioner<T>> {
                                  std::numeric_limits<Real<T>>::max_exponent / 2, task.log);
       }
       made = renumbered(comm, block, plan_->rows, plan_->columns);
+      inner.blocks = plan_->blocks ? &*plan_->blocks : nullptr;
       inner.original_row = [&](GlobalIndex row) { return plan_->rows.origin_of(comm, row); };
     }
     work(inner);
   }
 
-  std::optional<TwoSided> plan_;
+  std::optional<FactorOrder> plan_;
   bool reusable_ = true;
   std::unique_ptr<Operator<T>> whole_;
   Preconditioner<T>* factors_ = nullptr;

@@ -4,10 +4,11 @@
 
 namespace echelon {
 
-// Whether a back end can store the entries beside the diagonal in single precision, and lose no
-// bit. It is inline for the CUDA plugin, which links none of the library.
-inline bool is_single_beside_diagonal(const Csr<double>& triangle, Triangle side) {
-  for (LocalIndex row = 0; row < triangle.rows(); ++row) {
+// Whether a back end can store these rows' entries beside the diagonal in single precision, and
+// lose no bit. It is inline for the CUDA plugin, which links none of the library.
+inline bool is_single_beside_diagonal(const Csr<double>& triangle, Triangle side, LocalIndex first,
+                                      LocalIndex end) {
+  for (LocalIndex row = first; row < end; ++row) {
     const auto beside =
         triangle.values_of(row).subspan(side == Triangle::lower ? 0 : 1, triangle.length(row) - 1);
     bool exact = true;

@@ -1,18 +1,21 @@
 #include "solvers/sparse/host_matrix.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <numeric>
 
 #include "solvers/sparse/refusals.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
 
 void renumber_ghosts(Pattern& local, std::span<const LocalIndex> new_columns) {
-  for (LocalIndex& column : local.columns) {
-    if (local.is_ghost(column)) column = new_columns[column - local.own_columns];
-  }
+  for_each_index(local.columns.size(), [columns = local.columns.data(), own = local.own_columns,
+                                        new_columns](std::size_t k) {
+    if (columns[k] >= own) columns[k] = new_columns[columns[k] - own];
+  });
 }
 
 }  // namespace
@@ -20,15 +23,18 @@ void renumber_ghosts(Pattern& local, std::span<const LocalIndex> new_columns) {
 void drop_unused_ghosts(Pattern& local, std::vector<GlobalIndex>& ghosts) {
   if (ghosts.empty()) return;
   std::vector<LocalIndex> renumbered(ghosts.size(), -1);
-  for (const LocalIndex column : local.columns) {
-    if (local.is_ghost(column)) renumbered[column - local.own_columns] = 0;
-  }
+  for_each_index(local.columns.size(), [columns = local.columns.data(), own = local.own_columns,
+                                        used = renumbered.data()](std::size_t k) {
+    if (columns[k] >= own)
+      std::atomic_ref(used[columns[k] - own]).store(0, std::memory_order_relaxed);
+  });
   LocalIndex kept = 0;
   for (std::size_t g = 0; g < ghosts.size(); ++g) {
     if (renumbered[g] < 0) continue;
     renumbered[g] = local.own_columns + kept;
     ghosts[kept++] = ghosts[g];
   }
+  if (kept == std::ssize(ghosts)) return;
   ghosts.resize(kept);
   renumber_ghosts(local, renumbered);
 }
@@ -140,16 +146,17 @@ HostMatrix<To> convert_matrix(const Communicator& comm, const HostMatrix<From>& 
   HostMatrix<To> result{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
   comm.agree([&] {
     const Csr<From>& local = matrix.local;
-    static_cast<Pattern&>(result.local) = local;
+    static_cast<Pattern&>(result.local) = copy_of(local);
     result.local.values.resize(local.nonzeros());
-    matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
+    for_each_row(local, [&](LocalIndex row) {
       for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
         result.local.values[k] = convert<To>(local.values[k]);
         if (is_finite(result.local.values[k])) continue;
         throw bad_input(
             "the entry of size {:g} at row {}, column {} (counting from 0) is too large for single "
             "precision\n  use `precision: double`, or scale the matrix",
-            magnitude(local.values[k]), global_row, matrix.global_column(local.columns[k]));
+            magnitude(local.values[k]), matrix.row_layout.to_global(row),
+            matrix.global_column(local.columns[k]));
       }
     });
   });

@@ -1,6 +1,7 @@
 #include "solvers/sparse/multiply.hpp"
 
 #include "comm/halo_plan.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/summation_order.hpp"
 
 namespace echelon {
@@ -13,14 +14,14 @@ HostVectors<T> multiply(const Communicator& comm, const HostMatrix<T>& a, const 
   for (int c = 0; c < x.columns; ++c) {
     const T* own = x.column(c).data();
     const std::vector<T> ghosts = fetch_ghosts(comm, plan, own);
-    for (LocalIndex row = 0; row < local.rows(); ++row) {
+    for_each_row(local, [&](LocalIndex row) {
       const auto columns = local.columns_of(row);
       y.column(c)[row] =
           row_product(local.values_of(row).data(), local.length(row), [&](LocalIndex k) {
             return local.is_ghost(columns[k]) ? ghosts[columns[k] - local.own_columns]
                                               : own[columns[k]];
           });
-    }
+    });
   }
   return y;
 }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <limits>
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -22,8 +24,8 @@ template <class T>
 bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated) {
   const Csr<T>& local = matrix.local;
   const auto bits = [](double part) { return std::bit_cast<std::uint64_t>(part + 0.0); };
-  std::uint64_t sum = 0;
-  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex i) {
+  const auto hash_of_row = [&](LocalIndex row, GlobalIndex i) {
+    std::uint64_t sum = 0;
     read_ahead(local, row);
     for (Offset k = local.pointers[row]; k < local.pointers[row + 1]; ++k) {
       const GlobalIndex j = matrix.global_column(local.columns[k]);
@@ -36,19 +38,25 @@ bool mirrors_exactly(const Communicator& comm, const HostMatrix<T>& matrix, bool
       hash = scramble(hash);
       sum += i < j ? -hash : hash;
     }
-  });
-  return comm.sum(sum) == 0;
+    return sum;
+  };
+  return comm.sum(split_rows(local).sum([&](LocalIndex first, LocalIndex end) {
+    std::uint64_t sum = 0;
+    for_each_between(matrix.row_layout, first, end,
+                     [&](LocalIndex row, GlobalIndex i) { sum += hash_of_row(row, i); });
+    return sum;
+  })) == 0;
 }
 
 template <class T>
-std::vector<double> largest_in_rows(const Csr<T>& local) {
-  std::vector<double> largest(local.rows(), 0.0);
-  for (LocalIndex row = 0; row < local.rows(); ++row) {
+HostArray<double> largest_in_rows(const Csr<T>& local) {
+  HostArray<double> largest(local.rows());
+  for_each_row(local, [&](LocalIndex row) {
     read_ahead(local.values_of(row).data(), local.length(row));
     double most = 0;
     for (const T value : local.values_of(row)) most = std::max<double>(most, magnitude(value));
     largest[row] = most;
-  }
+  });
   return largest;
 }
 
@@ -119,9 +127,8 @@ bool skew_form_vanishes(const Communicator& comm, const HostMatrix<T>& matrix,
   });
   vectors =
       with_ghosts(comm, plan_halo(comm, matrix.column_layout, matrix.ghosts), std::move(vectors));
-  std::uint64_t sum = 0;
-  bool in_range = true;
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
+  std::atomic<bool> in_range = true;
+  const auto term_of = [&](LocalIndex i) -> std::uint64_t {
     read_ahead(a, i);
     double au = 0;
     double av = 0;
@@ -131,11 +138,13 @@ bool skew_form_vanishes(const Communicator& comm, const HostMatrix<T>& matrix,
     }
     const double term = vectors[i][0] * av - vectors[i][1] * au;
     // A row that is empty, and a column that is not, would go unseen.
-    in_range = in_range && largest[i] > 0 && std::fabs(term) < 0x1p62 / unit;
-    if (in_range)
-      sum += static_cast<std::uint64_t>(
-          static_cast<std::int64_t>(unit * term + std::copysign(0.5, term)));
-  }
+    if (largest[i] > 0 && std::fabs(term) < 0x1p62 / unit) {
+      return static_cast<std::int64_t>(unit * term + std::copysign(0.5, term));
+    }
+    in_range.store(false, std::memory_order_relaxed);
+    return 0;
+  };
+  const std::uint64_t sum = sum_over_rows(a, term_of);
   const auto total = static_cast<double>(static_cast<std::int64_t>(comm.sum(sum)));
   return comm.all(in_range) && std::fabs(total) <= most_sum * unit;
 }
@@ -159,7 +168,7 @@ HostMatrix<T> ghost_entries_of(const HostMatrix<T>& matrix) {
 template <class T>
 bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool conjugated,
                      Tolerance tolerance) {
-  const std::vector<double> largest = largest_in_rows(matrix.local);
+  const HostArray<double> largest = largest_in_rows(matrix.local);
   if constexpr (!is_complex<T>) {
     if (tolerance.of_entry > 0 && skew_form_vanishes(comm, matrix, largest)) return true;
   }
@@ -191,13 +200,13 @@ bool mirrors_closely(const Communicator& comm, const HostMatrix<T>& matrix, bool
 template <class T>
 HostArray<T> diagonal_of(const HostMatrix<T>& matrix) {
   const Csr<T>& local = matrix.local;
-  HostArray<T> diagonal(local.rows(), T{});
-  for (LocalIndex row = 0; row < local.rows(); ++row) {
+  HostArray<T> diagonal(local.rows());
+  for_each_row(local, [&](LocalIndex row) {
     read_ahead(local, row);
     const auto columns = local.columns_of(row);
     const auto found = std::find(columns.begin(), columns.end(), row);
-    if (found != columns.end()) diagonal[row] = local.values_of(row)[found - columns.begin()];
-  }
+    diagonal[row] = found == columns.end() ? T{} : local.values_of(row)[found - columns.begin()];
+  });
   return diagonal;
 }
 

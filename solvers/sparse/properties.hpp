@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/threads.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 // Facts about a matrix. They do not depend on the layout.
@@ -14,15 +15,18 @@ HostArray<T> diagonal_of(const HostMatrix<T>& matrix);
 // The lowest global row that any rank offers. Collective.
 std::optional<GlobalIndex> lowest_row(const Communicator& comm, std::optional<GlobalIndex> mine);
 
-// The first global row whose local number passes the test. Collective.
+// The first global row whose local number passes the test, which threads may run. Collective.
 template <class Test>
 std::optional<GlobalIndex> first_row_where(const Communicator& comm, const Layout& rows,
                                            Test test) {
-  std::optional<GlobalIndex> mine;
-  for (LocalIndex row = 0; row < rows.local_size() && !mine; ++row) {
-    if (test(row)) mine = rows.to_global(row);
-  }
-  return lowest_row(comm, mine);
+  const LocalIndex none = rows.local_size();
+  const LocalIndex mine = split_evenly(none).reduce(
+      [&](LocalIndex row, LocalIndex end) {
+        while (row < end && !test(row)) ++row;
+        return row < end ? row : none;
+      },
+      std::ranges::min);
+  return lowest_row(comm, mine < none ? std::optional(rows.to_global(mine)) : std::nullopt);
 }
 
 // Whether the matrix equals its conjugate transpose, up to the rounding that assembling it may have

@@ -9,15 +9,17 @@
 // Passes over a rank's rows on several threads.
 namespace echelon {
 
-// Parts of equal work, which begin on whole blocks.
-inline Split<LocalIndex> split_rows(const Pattern& a) {
+// Parts of equal work, for a pass that takes so many steps for each entry. Those of a light pass
+// begin on whole blocks.
+inline Split<LocalIndex> split_rows(const Pattern& a, Offset steps = 1) {
   const auto work_before = [&a](LocalIndex row) { return a.pointers[row] + Offset{2} * row; };
   const Offset work = work_before(a.rows());
-  const Offset parts = std::min<Offset>(work / (2 * least_steps_of_part), thread_count());
+  const Offset parts = std::min<Offset>(steps * work / (2 * least_steps_of_part), thread_count());
+  const LocalIndex unit = steps > 1 ? 8 : largest_sum_block;
   std::vector<LocalIndex> borders{0};
   LocalIndex row = 0;
   for (Offset part = 1; part < parts; ++part) {
-    while (row < a.rows() && work_before(row) < work * part / parts) row += largest_sum_block;
+    while (row < a.rows() && work_before(row) < work * part / parts) row += unit;
     if (row > borders.back() && row < a.rows()) borders.push_back(row);
   }
   borders.push_back(a.rows());
@@ -30,6 +32,17 @@ void for_each_row(const Pattern& a, Visit visit) {
   split_rows(a).each([&](LocalIndex first, LocalIndex end) {
     const Visit own = visit;  // so that no store can seem to change what it captures
     for (LocalIndex row = first; row < end; ++row) own(row);
+  });
+}
+
+// The sum of term(row), which is an integer.
+template <class Term>
+auto sum_over_rows(const Pattern& a, Term term) {
+  return split_rows(a).sum([&](LocalIndex first, LocalIndex end) {
+    const Term own = term;
+    decltype(own(first)) sum = 0;
+    for (LocalIndex row = first; row < end; ++row) sum += own(row);
+    return sum;
   });
 }
 

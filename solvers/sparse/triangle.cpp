@@ -3,7 +3,9 @@
 #include <string>
 
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/refusals.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
@@ -81,35 +83,54 @@ HostMatrix<T> triangle_of(const HostMatrix<T>& matrix, Triangle side) {
   HostMatrix<T> result{matrix.row_layout, matrix.column_layout, {}, matrix.ghosts};
   Csr<T>& part = result.local;
   part.own_columns = full.own_columns;
+  // The stored entries beside the diagonal that a row keeps, from the first to before the second.
+  const auto kept_of = [&](LocalIndex row) {
+    const Offset end = full.pointers[row + 1];
+    const auto before_diagonal = [&](LocalIndex column) {
+      return full.is_ghost(column) ? matrix.global_column(column) < matrix.row_layout.to_global(row)
+                                   : column < row;
+    };
+    Offset split = full.pointers[row];
+    while (split < end && before_diagonal(full.columns[split])) ++split;
+    if (side == Triangle::lower) return std::pair(full.pointers[row], split);
+    return std::pair(split < end && full.columns[split] == row ? split + 1 : split, end);
+  };
+  // Only a part with others before it needs to know where it starts.
+  const Split<LocalIndex> split = split_rows(full);
+  std::vector<Offset> starts = split.map([&](LocalIndex first, LocalIndex end) {
+    Offset count = end - first;
+    for (LocalIndex row = first; row < end && end < full.rows(); ++row) {
+      const auto [from, to] = kept_of(row);
+      count += to - from;
+    }
+    return count;
+  });
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Offset{0});
   part.pointers.resize(full.rows() + 1);
   // Pages that are never written cost nothing.
   part.columns.resize(full.nonzeros() + full.rows());
   part.values.resize(full.nonzeros() + full.rows());
-
-  Offset next = 0;
-  const auto keep = [&](Offset first, Offset end) {
-    for (Offset k = first; k < end; ++k, ++next) {
-      part.columns[next] = full.columns[k];
-      part.values[next] = full.values[k];
-    }
-  };
-  matrix.row_layout.for_each([&](LocalIndex row, GlobalIndex global_row) {
-    const Offset end = full.pointers[row + 1];
-    const auto before_diagonal = [&](LocalIndex column) {
-      return full.is_ghost(column) ? matrix.global_column(column) < global_row : column < row;
+  run_parts(split.parts(), [&](int number) {
+    Offset next = starts[number];
+    const auto put = [&next, columns = part.columns.data(), values = part.values.data()](
+                         LocalIndex column, T value) {
+      columns[next] = column;
+      values[next++] = value;
     };
-    Offset split = full.pointers[row];
-    while (split < end && before_diagonal(full.columns[split])) ++split;
-    const bool stored = split < end && full.columns[split] == row;
-
-    if (side == Triangle::lower) keep(full.pointers[row], split);
-    part.columns[next] = row;
-    part.values[next++] = stored ? full.values[split] : T{};
-    if (side == Triangle::upper) keep(stored ? split + 1 : split, end);
-    part.pointers[row + 1] = next;
+    for (LocalIndex row = split.first(number); row < split.end(number); ++row) {
+      read_ahead(full, row);
+      const auto [from, to] = kept_of(row);
+      const Offset place = side == Triangle::lower ? to : from - 1;
+      const bool stored = place >= full.pointers[row] && place < full.pointers[row + 1] &&
+                          full.columns[place] == row;
+      if (side == Triangle::upper) put(row, stored ? full.values[place] : T{});
+      for (Offset k = from; k < to; ++k) put(full.columns[k], full.values[k]);
+      if (side == Triangle::lower) put(row, stored ? full.values[place] : T{});
+      part.pointers[row + 1] = next;
+    }
   });
-  part.columns.resize(next);
-  part.values.resize(next);
+  part.columns.resize(part.nonzeros());
+  part.values.resize(part.nonzeros());
   drop_unused_ghosts(part, result.ghosts);
   return result;
 }

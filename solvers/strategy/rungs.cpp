@@ -50,6 +50,14 @@ void add_direct_rungs(Rungs& rungs, SolverOptions rung, bool has_own_matrix) {
   rungs.push_back(rung);
 }
 
+Ordering ungathered_ordering(const Traits& traits) {
+  return traits.suits_blocks ? Ordering::blocks : Ordering::natural;
+}
+
+PreconditionerOptions without_fill(const Traits& traits, PreconditionerKind kind) {
+  return {.kind = kind, .ordering = ungathered_ordering(traits)};
+}
+
 // A coarse and a fine one, as far as the budget allows.
 std::vector<PreconditionerOptions> threshold_factorisations(const Traits& traits) {
   const bool may_gather = traits.rows + traits.nonzeros <= gather_limit;
@@ -61,7 +69,7 @@ std::vector<PreconditionerOptions> threshold_factorisations(const Traits& traits
     const bool matches =
         may_gather && (!traits.symmetric_pattern || (traits.weak_diagonal && !ladder.empty()));
     ladder.push_back({.kind = PreconditionerKind::ilut,
-                      .ordering = may_gather ? Ordering::amd : Ordering::natural,
+                      .ordering = may_gather ? Ordering::amd : ungathered_ordering(traits),
                       .fill = std::min(fill, most_fill),
                       .drop = drop,
                       .equilibrate = !matches,
@@ -78,7 +86,7 @@ std::vector<PreconditionerOptions> threshold_factorisations(const Traits& traits
 // With no iteration of ours to show that a factorisation is too weak, a hard or small matrix gets
 // the strongest that the budget allows.
 std::vector<PreconditionerOptions> without_probing(const Traits& traits) {
-  if (traits.looks_definite()) return {{PreconditionerKind::ic0}};
+  if (traits.looks_definite()) return {without_fill(traits, PreconditionerKind::ic0)};
   std::vector<PreconditionerOptions> ladder = threshold_factorisations(traits);
   if (traits.weak_diagonal || traits.is_small()) {
     ladder.push_back(budgeted_factor(traits));
@@ -91,13 +99,13 @@ std::vector<PreconditionerOptions> factorisations_for(const Traits& traits,
                                                       const SolverOptions& options) {
   if (needs_symmetry(options.method)) {
     if (!traits.has_one_sign()) return {{PreconditionerKind::none}};
-    return {{PreconditionerKind::ic0}};
+    return {without_fill(traits, PreconditionerKind::ic0)};
   }
   if (options.preconditioner_only) return without_probing(traits);
   std::vector<PreconditionerOptions> ladder = threshold_factorisations(traits);
   if (!traits.weak_diagonal) {
     const auto kind = traits.looks_definite() ? PreconditionerKind::ic0 : PreconditionerKind::ilu0;
-    ladder.insert(ladder.begin(), {kind});
+    ladder.insert(ladder.begin(), without_fill(traits, kind));
   }
   ladder.insert(ladder.begin() + 1, budgeted_factor(traits));
   return ladder;

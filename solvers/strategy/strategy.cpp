@@ -115,7 +115,20 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
     strategy.rungs = {options};
   }
   std::ranges::transform(strategy.rungs, strategy.rungs.begin(), fitted_to_method);
+  if (options.preconditioner.system_in_blocks) take_system_as_ordered(strategy);
   return strategy;
+}
+
+void take_system_as_ordered(Strategy& strategy) {
+  strategy.asked.preconditioner.system_in_blocks = true;
+  for (SolverOptions& rung : strategy.rungs) {
+    rung.preconditioner.system_in_blocks = may_order_system(rung.preconditioner);
+  }
+}
+
+bool may_order_system(const PreconditionerOptions& m) {
+  return m.ordering == Ordering::blocks && is_factorisation(m.kind) && !has_fill(m.kind) &&
+         m.scope == Scope::global && !m.matching && m.equilibrate != true;
 }
 
 std::size_t rung_with(Strategy& strategy, const PreconditionerOptions& kept) {

@@ -44,6 +44,12 @@ Strategy choose_strategy(const Communicator& comm, const HostMatrix<T>& matrix,
                          const HostMatrix<T>* preconditioner_matrix = nullptr,
                          const Strategy* last = nullptr);
 
+// Whether a preconditioner's blocks can be those of the whole system, which spares every iteration
+// two shuffles of its vectors.
+bool may_order_system(const PreconditionerOptions& preconditioner);
+// Says that the system has been renumbered into them.
+void take_system_as_ordered(Strategy& strategy);
+
 // The first rung with this preconditioner, which was chosen for an earlier matrix. If there is
 // none, one is put in front.
 std::size_t rung_with(Strategy& strategy, const PreconditionerOptions& kept);

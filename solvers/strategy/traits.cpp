@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/reach.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/structure/nodes.hpp"
 #include "solvers/structure/skew.hpp"
 #include "solvers/system/scales.hpp"
@@ -24,6 +26,10 @@ constexpr double convective_norm = 3;
 constexpr double mild_skew = 0.15;
 // A larger shift leaves nothing for a coarse level to do.
 constexpr double most_elliptic_shift = 1.0 / 16;
+// A smaller matrix does not run on the many cores that blocks are for.
+constexpr GlobalIndex fewest_rows_for_blocks = 200'000;
+// In a narrower band, factors in the natural order are nearly exact.
+constexpr GlobalIndex narrowest_band_for_blocks = 64;
 constexpr int least_shift_exponent = -40;
 
 // Counts of rows.
@@ -55,9 +61,9 @@ struct RowCensus {
 };
 
 template <class T>
-RowCensus census_of(const Communicator& comm, const Csr<T>& a) {
+RowCensus census_between(const Csr<T>& a, LocalIndex first, LocalIndex end) {
   RowCensus census;
-  for (LocalIndex row = 0; row < a.rows(); ++row) {
+  for (LocalIndex row = first; row < end; ++row) {
     read_ahead(a, row);
     Offset place = -1;
     double sum = 0;
@@ -80,8 +86,20 @@ RowCensus census_of(const Communicator& comm, const Csr<T>& a) {
     census.convective += norm <= convective_norm * size ? 1 : 0;
     ++census.by_shift[RowCensus::bin_of(real_part(diagonal) < 0 ? -sum / size : sum / size)];
   }
-  auto counts =
-      std::bit_cast<std::array<std::int64_t, sizeof census / sizeof(std::int64_t)>>(census);
+  return census;
+}
+
+template <class T>
+RowCensus census_of(const Communicator& comm, const Csr<T>& a) {
+  using Counts = std::array<std::int64_t, sizeof(RowCensus) / sizeof(std::int64_t)>;
+  Counts counts = split_rows(a).reduce(
+      [&](LocalIndex first, LocalIndex end) {
+        return std::bit_cast<Counts>(census_between(a, first, end));
+      },
+      [](Counts one, const Counts& other) {
+        std::ranges::transform(one, other, one.begin(), std::plus<>());
+        return one;
+      });
   comm.combine(Combine::sum, counts);
   return std::bit_cast<RowCensus>(counts);
 }
@@ -146,6 +164,9 @@ Traits traits_of(const Communicator& comm, const HostMatrix<T>& matrix,
     traits.node_unknowns = nodes.annihilates_constants ? nodes.unknowns : 1;
   }
   traits.family = family_of(traits, census);
+  // Along a flow, too.
+  traits.suits_blocks = traits.rows >= fewest_rows_for_blocks && !traits.convects &&
+                        Reach(comm, matrix).of_most_rows() >= narrowest_band_for_blocks;
   return traits;
 }
 

@@ -36,7 +36,8 @@ struct Traits {
   double shift = 0;
   int node_unknowns = 1;
   std::optional<SaddlePoint> saddle;
-  bool has_modes = false;  // a near-null space is given
+  bool suits_blocks = false;  // its incomplete factors should be in that ordering
+  bool has_modes = false;     // a near-null space is given
 
   // So that a solve takes about as long as starting the program.
   bool is_small() const { return nonzeros <= 100'000; }

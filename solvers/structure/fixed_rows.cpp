@@ -1,6 +1,7 @@
 #include "solvers/structure/fixed_rows.hpp"
 
 #include "comm/halo_plan.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
@@ -73,9 +74,8 @@ std::optional<std::vector<RowKind>> find_fixed_rows(const Communicator& comm,
                                                     std::span<const T> diagonal) {
   const Csr<T>& a = matrix.local;
   std::vector<RowKind> kinds(a.rows());
-  for (LocalIndex i = 0; i < a.rows(); ++i) {
-    kinds[i] = kind_by_row_alone(a, i, sum_of_parts(diagonal[i]));
-  }
+  for_each_row(
+      a, [&](LocalIndex i) { kinds[i] = kind_by_row_alone(a, i, sum_of_parts(diagonal[i])); });
   const auto count = [&](RowKind kind) {
     return comm.sum<GlobalIndex>(std::count(kinds.begin(), kinds.begin() + a.rows(), kind));
   };

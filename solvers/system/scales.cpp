@@ -5,6 +5,7 @@
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/system/column_units.hpp"
 
 namespace echelon {
@@ -22,18 +23,28 @@ constexpr double fixing_ratio = 0x1p-12;
 struct RowSurvey {
   bool weak_diagonal = false;
   bool zero_diagonal = false;
+  bool stores_zeros = false;
   // Of the rows with a diagonal entry, and of those without.
   std::array<int, 2> least_coupled{no_least, no_least};
   std::array<int, 2> most_coupled{no_entry, no_entry};
+
+  static RowSurvey joined(RowSurvey one, const RowSurvey& other) {
+    one.weak_diagonal |= other.weak_diagonal;
+    one.zero_diagonal |= other.zero_diagonal;
+    one.stores_zeros |= other.stores_zeros;
+    for (int field = 0; field < 2; ++field) {
+      one.least_coupled[field] = std::min(one.least_coupled[field], other.least_coupled[field]);
+      one.most_coupled[field] = std::max(one.most_coupled[field], other.most_coupled[field]);
+    }
+    return one;
+  }
 };
 
 template <class T>
-RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
+RowSurvey survey_rows(const Csr<T>& a, LocalIndex first, LocalIndex end, Scales& scales) {
   RowSurvey survey;
-  scales.rows.resize(a.rows());
-  scales.has_diagonal.resize(a.rows());
   std::uint64_t least_bits = 1;
-  for (LocalIndex row = 0; row < a.rows(); ++row) {
+  for (LocalIndex row = first; row < end; ++row) {
     read_ahead(a, row);
     // Sizes are ordered as their bits are, and integers need no branch.
     std::uint64_t diagonal_bits = 0;
@@ -58,7 +69,7 @@ RowSurvey survey_rows(const Csr<T>& a, Scales& scales) {
     survey.least_coupled[field] = std::min(survey.least_coupled[field], exponent);
     survey.most_coupled[field] = std::max(survey.most_coupled[field], exponent);
   }
-  scales.stores_zeros = least_bits == 0;
+  survey.stores_zeros = least_bits == 0;
   return survey;
 }
 
@@ -205,7 +216,14 @@ ExponentRange range_of(const Communicator& comm, std::span<const std::int16_t> e
 template <class T>
 Scales scales_of(const Communicator& comm, const HostMatrix<T>& matrix, ColumnScales wanted) {
   Scales scales;
-  const RowSurvey mine = survey_rows(matrix.local, scales);
+  scales.rows.resize(matrix.local.rows());
+  scales.has_diagonal.resize(matrix.local.rows());
+  const RowSurvey mine =
+      split_rows(matrix.local)
+          .reduce([&](LocalIndex first,
+                      LocalIndex end) { return survey_rows(matrix.local, first, end, scales); },
+                  RowSurvey::joined);
+  scales.stores_zeros = mine.stores_zeros;
   std::array<std::int64_t, 6> all{mine.zero_diagonal ? 1 : 0, mine.weak_diagonal ? 1 : 0,
                                   mine.most_coupled[0],       -mine.least_coupled[0],
                                   mine.most_coupled[1],       -mine.least_coupled[1]};

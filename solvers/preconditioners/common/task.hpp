@@ -11,6 +11,7 @@
 
 namespace echelon {
 
+struct ColouredBlocks;
 struct DirectPlan;
 struct FactorFacts;
 struct LevelSize;
@@ -40,6 +41,7 @@ struct PreconditionerTask {
   // A row's number as the user knows it, for messages. Collective.
   std::function<GlobalIndex(GlobalIndex)> original_row = std::identity();
   FactorHints<T> hints;
+  const ColouredBlocks* blocks = nullptr;  // that the matrix has been renumbered into
 };
 
 // It keeps no reference to its task's matrix.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/threads.hpp"
+#include "solvers/cpu/waves.hpp"
 #include "solvers/distributed/schedule.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
@@ -24,12 +26,17 @@ class BorrowedRows {
     const T* values;
   };
 
-  // `scheduled` are the ghosts of the triangle that the schedule was planned for. Columns are
+  // `lower` is the triangle that the schedule was planned for. Columns are
   // numbered as `factor` numbers them, and one that this rank never meets becomes unknown_column().
   // The factor and the schedule must outlive this. Collective.
-  BorrowedRows(const Communicator& comm, const HostMatrix<T>& factor,
-               std::span<const GlobalIndex> scheduled, const Schedule& schedule)
-      : comm_(comm), factor_(factor), schedule_(schedule), sends_(comm, Tag::transport) {
+  BorrowedRows(const Communicator& comm, const HostMatrix<T>& factor, const HostMatrix<T>& lower,
+               const Schedule& schedule)
+      : comm_(comm),
+        factor_(factor),
+        schedule_(schedule),
+        waves_(find_waves(lower.local, schedule.order)),
+        sends_(comm, Tag::transport) {
+    const std::vector<GlobalIndex>& scheduled = lower.ghosts;
     std::size_t next = 0;
     for (const GlobalIndex ghost : factor.ghosts) {
       const bool arrives = next < scheduled.size() && scheduled[next] == ghost;
@@ -79,11 +86,18 @@ class BorrowedRows {
     return place < columns.size() && columns[place] == column ? values + place : nullptr;
   }
 
-  // Calls factor_row(row) for every own row, each after the rows that it depends on. Collective.
-  template <class FactorRow>
-  void sweep(FactorRow factor_row) {
+  int parts() const { return waves_.parts; }
+
+  // Calls factor_rows(part, rows) until it has had all own rows, each after those that it depends
+  // on. Calls for different parts run side by side. Collective.
+  template <class FactorRows>
+  void sweep(FactorRows factor_rows) {
     for (int stage = 0; stage < schedule_.order.stage_count(); ++stage) {
-      for (const LocalIndex row : schedule_.order.rows_of(stage)) factor_row(row);
+      for (int wave = waves_.stage_starts[stage]; wave < waves_.stage_starts[stage + 1]; ++wave) {
+        run_parts(waves_.parts_of(wave), [&](int part) {
+          factor_rows(part, waves_.rows_of(schedule_.order, wave, part));
+        });
+      }
       exchange(schedule_.rounds[stage]);
     }
     sends_.wait();
@@ -144,6 +158,7 @@ class BorrowedRows {
   const Communicator& comm_;
   const HostMatrix<T>& factor_;
   const Schedule& schedule_;
+  Waves waves_;
   std::vector<LocalIndex> slots_;          // of the factor's ghosts
   Csr<T> rows_;                            // one for each ghost slot
   HostArray<GlobalIndex> global_columns_;  // of their entries

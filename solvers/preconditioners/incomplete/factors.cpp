@@ -36,9 +36,9 @@ void finish_factors(const PreconditionerTask<T>& task, HostMatrix<T>& lower,
         name_in(preconditioner_names, task.options.kind))
         .in_row(task.original_row(*row));
   }
-  for (LocalIndex row = 0; row < lower.local.rows(); ++row) {
+  for_each_index(lower.local.rows(), [&](LocalIndex row) {
     lower.local.values[diagonal_position(lower.local, Triangle::lower, row)] = convert<T>(1.0);
-  }
+  });
 }
 
 template <class T>

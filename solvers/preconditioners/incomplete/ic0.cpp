@@ -8,6 +8,7 @@
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon {
@@ -25,7 +26,7 @@ class Overlaps {
   static_assert(std::endian::native == std::endian::little);
 
   // Pages that are never written cost nothing.
-  explicit Overlaps(Offset entries) : bytes_((entries + 1) * sizeof(std::uint64_t)) {}
+  explicit Overlaps(Offset entries = 0) : bytes_((entries + 1) * sizeof(std::uint64_t)) {}
 
   void rewind() { next_ = bytes_.data(); }
   // `length` is that of row j, without its diagonal.
@@ -130,7 +131,7 @@ bool has_negative_diagonal(const PreconditionerTask<T>& task, const HostMatrix<T
 void round_large_factor(const Communicator& comm, Csr<double>& factor) {
   constexpr Offset fewest_nonzeros = 500'000;
   if (comm.sum(factor.nonzeros()) < fewest_nonzeros) return;
-  for (LocalIndex row = 0; row < factor.rows(); ++row) {
+  for_each_row(factor, [&](LocalIndex row) {
     read_ahead(factor.values_of(row).data(), factor.length(row));
     for (Offset k = factor.pointers[row]; k < factor.pointers[row + 1] - 1; ++k) {
       const double size = std::abs(factor.values[k]);
@@ -138,7 +139,7 @@ void round_large_factor(const Communicator& comm, Csr<double>& factor) {
         factor.values[k] = static_cast<float>(factor.values[k]);
       }
     }
-  }
+  });
 }
 
 // L, and what it takes to compute it for any matrix of one pattern.
@@ -149,9 +150,12 @@ class Cholesky {
       : factor(triangle_of(task.matrix, Triangle::lower)),
         negated(has_negative_diagonal(task, factor)),
         schedule(schedule_for(task.device, factor, Triangle::lower)),
-        earlier_(task.device.comm(), factor, factor.ghosts, schedule),
-        work_(earlier_.unknown_column() + 1, T{}),
-        overlaps_(task.expects_updates ? factor.local.nonzeros() : 0) {
+        earlier_(task.device.comm(), factor, factor, schedule),
+        rooms_(earlier_.parts()) {
+    run_parts(earlier_.parts(), [&](int part) {
+      rooms_[part] = {HostArray<T>(earlier_.unknown_column() + 1, T{}),
+                      Overlaps(task.expects_updates ? factor.local.nonzeros() : 0)};
+    });
     finish(task, task.expects_updates ? first_bad_row<Pass::recording>(task)
                                       : first_bad_row<Pass::plain>(task));
   }
@@ -172,20 +176,33 @@ class Cholesky {
   Schedule schedule;
 
  private:
+  // What one thread works in.
+  struct alignas(64) Room {
+    HostArray<T> work;
+    Overlaps overlaps;
+    LocalIndex bad_row = 0;
+  };
+
   // Factors the matrix. Rows after a bad one may hold anything, but earlier ones do not read them.
   template <Pass pass>
   std::optional<GlobalIndex> first_bad_row(const PreconditionerTask<T>& task, double shift = 0) {
     const Csr<T>& a = task.matrix.local;
     const Real<T> sign = negated ? -1 : 1;
-    LocalIndex bad = a.rows();
-    overlaps_.rewind();
-    earlier_.sweep([&](LocalIndex row) {
-      if (pass == Pass::plain && row > bad) return;
-      if (!factor_row<pass>(factor.local, row, a.values_of(row).data(), sign, earlier_,
-                            static_cast<Real<T>>(shift), work_.data(), overlaps_)) {
-        bad = std::min(bad, row);
+    for (Room& room : rooms_) {
+      room.overlaps.rewind();
+      room.bad_row = a.rows();
+    }
+    earlier_.sweep([&](int part, std::span<const LocalIndex> rows) {
+      Room& room = rooms_[part];
+      for (const LocalIndex row : rows) {
+        if (pass == Pass::plain && row > room.bad_row) continue;
+        if (!factor_row<pass>(factor.local, row, a.values_of(row).data(), sign, earlier_,
+                              static_cast<Real<T>>(shift), room.work.data(), room.overlaps)) {
+          room.bad_row = std::min(room.bad_row, row);
+        }
       }
     });
+    const LocalIndex bad = std::ranges::min_element(rooms_, {}, &Room::bad_row)->bad_row;
     const bool failed = bad < a.rows();
     return lowest_row(task.device.comm(),
                       failed ? std::optional(factor.row_layout.to_global(bad)) : std::nullopt);
@@ -214,8 +231,7 @@ class Cholesky {
   }
 
   BorrowedRows<T> earlier_;
-  HostArray<T> work_;
-  Overlaps overlaps_;
+  std::vector<Room> rooms_;
 };
 
 template <class T>

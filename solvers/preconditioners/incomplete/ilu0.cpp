@@ -1,6 +1,7 @@
 #include "solvers/distributed/triangular_solve.hpp"
 #include "solvers/preconditioners/incomplete/borrowed_rows.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon {
 namespace {
@@ -49,20 +50,28 @@ class Ilu0 {
  public:
   Ilu0(Device& device, const HostMatrix<T>& matrix, const HostMatrix<T>& lower)
       : schedule_(schedule_for(device, lower, Triangle::lower)),
-        lu_(matrix),
-        earlier_(device.comm(), lu_, lower.ghosts, schedule_),
+        lu_{matrix.row_layout,
+            matrix.column_layout,
+            {copy_of(matrix.local), copy_of(matrix.local.values)},
+            matrix.ghosts},
+        earlier_(device.comm(), lu_, lower, schedule_),
         below_(lower.local.rows()) {
-    for (LocalIndex row = 0; row < lower.local.rows(); ++row) {
-      below_[row] = lower.local.length(row) - 1;
-    }
+    for_each_index(lower.local.rows(),
+                   [&](LocalIndex row) { below_[row] = lower.local.length(row) - 1; });
   }
 
-  void take_values(const HostMatrix<T>& matrix) { lu_.local.values = matrix.local.values; }
+  void take_values(const HostMatrix<T>& matrix) {
+    copy_in_parts(matrix.local.values.data(), matrix.local.values.size(), lu_.local.values.data());
+  }
 
   LuFactors<T> factors() {
-    HostArray<LocalIndex> places(earlier_.unknown_column() + 1, -1);
-    earlier_.sweep(
-        [&](LocalIndex row) { factor_row(lu_.local, row, below_[row], earlier_, places); });
+    std::vector<HostArray<LocalIndex>> places(earlier_.parts());
+    run_parts(earlier_.parts(),
+              [&](int part) { places[part].assign(earlier_.unknown_column() + 1, -1); });
+    earlier_.sweep([&](int part, std::span<const LocalIndex> rows) {
+      for (const LocalIndex row : rows)
+        factor_row(lu_.local, row, below_[row], earlier_, places[part]);
+    });
     return {triangle_of(lu_, Triangle::lower), triangle_of(lu_, Triangle::upper)};
   }
 

@@ -2,6 +2,7 @@
 #include <limits>
 #include <queue>
 
+#include "solvers/ordering/coloured_blocks.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/preconditioners/incomplete/upper_rows.hpp"
 #include "solvers/sparse/properties.hpp"
@@ -20,7 +21,8 @@ Real<T> size_bound(T value) {
 }
 
 // Makes the rows of L and U one after another. Each is eliminated in ascending global column order,
-// and ties are broken by global column, so the factors do not depend on the layout.
+// and ties are broken by global column, so the factors do not depend on the layout. Coloured blocks
+// take no fill from others of their colour, and each has its own budget, so none waits for those.
 template <class T>
 class Eliminator {
  public:
@@ -28,10 +30,12 @@ class Eliminator {
   using Totals = typename UpperRows<T>::Totals;
 
   Eliminator(const Communicator& comm, const HostMatrix<T>& matrix,
-             const PreconditionerOptions& options)
+             const PreconditionerOptions& options, const ColouredBlocks* blocks)
       : a_(matrix.local),
         layout_(matrix.row_layout),
         options_(options),
+        blocks_(blocks),
+        block_{0, blocks == nullptr ? matrix.rows() : 0},
         by_level_(options.kind == PreconditionerKind::iluk),
         highest_level_(by_level_ ? static_cast<std::int32_t>(options.fill_or_default()) : 0),
         earlier_(comm, matrix),
@@ -43,13 +47,18 @@ class Eliminator {
     const LocalIndex block_size = layout_.sum_block();
     for (LocalIndex first = 0; first < a_.rows(); first += block_size) {
       const GlobalIndex block = layout_.to_global(first) / block_size;
-      if (!by_level_ && options_.scope == Scope::global && block > 0) {
+      if (!block_.has(block * block_size)) {
+        block_ = blocks_->block_of(block * block_size);
+        colour_ = blocks_->colour_of(block_.begin);
+        totals_ = {};
+      } else if (!by_level_ && options_.scope == Scope::global && blocks_ == nullptr && block > 0) {
         totals_ = earlier_.totals_through(block - 1);
       }
       for (LocalIndex row = first; row < std::min(first + block_size, a_.rows()); ++row) {
         factor_row(row);
       }
       earlier_.close(block, totals_);
+      exhausted_ = exhausted_ || totals_.work > options_.work_limit;
     }
     earlier_.finish();
     return {lower_.finish(), upper_.finish()};
@@ -57,7 +66,7 @@ class Eliminator {
 
   std::int64_t replaced_pivots() const { return replaced_pivots_; }
   // Then the remaining rows are only passed through, and the factors are worthless.
-  bool exhausted() const { return totals_.work > options_.work_limit; }
+  bool exhausted() const { return exhausted_ || totals_.work > options_.work_limit; }
 
  private:
   // A column of the row in hand. Most fill is dropped, and queueing all of it would cost more than
@@ -107,6 +116,7 @@ class Eliminator {
 
   void list(LocalIndex column) {
     cells_[column].mark = in_use_ + 1;
+    if (colour_.has(earlier_.global(column)) && !block_.has(earlier_.global(column))) return;
     if (earlier_.global(column) < earlier_.global(row_)) {
       waiting_.emplace(earlier_.global(column), column);
     } else {
@@ -182,7 +192,7 @@ class Eliminator {
     const double left =
         fill * static_cast<double>(totals_.matrix) - static_cast<double>(totals_.factors);
     const double share = own_share();
-    const auto rows_left = static_cast<double>(layout_.global_size() - earlier_.global(row_));
+    const auto rows_left = static_cast<double>(block_.end - earlier_.global(row_));
     const double allowed = share + std::max(left - share, 0.0) * std::min(1.0, 16 / rows_left);
     return static_cast<std::size_t>(std::clamp(allowed - 1, 0.0, 1e9));
   }
@@ -226,12 +236,17 @@ class Eliminator {
   const Csr<T>& a_;
   const Layout& layout_;
   const PreconditionerOptions& options_;
+  const ColouredBlocks* blocks_;  // may be null
+  // Of the row in hand. Without blocks, all rows and none.
+  ColouredBlocks::Span block_;
+  ColouredBlocks::Span colour_{0, 0};
   const bool by_level_;
   const std::int32_t highest_level_;
   UpperRows<T> earlier_;
   MatrixBuilder<T> lower_;
   MatrixBuilder<T> upper_;
   Totals totals_;
+  bool exhausted_ = false;
   std::int64_t replaced_pivots_ = 0;
 
   // The row in hand.
@@ -263,7 +278,8 @@ std::unique_ptr<Preconditioner<T>> make_ilu_with_fill(const PreconditionerTask<T
       has_whole_diagonal(comm, task.matrix)) {
     return make_ilu0(task);
   }
-  std::optional<Eliminator<T>> eliminator(std::in_place, comm, task.matrix, task.options);
+  std::optional<Eliminator<T>> eliminator(std::in_place, comm, task.matrix, task.options,
+                                          task.blocks);
   auto [lower, upper] = eliminator->run();
   const std::int64_t replaced = comm.sum(eliminator->replaced_pivots());
   if (comm.any(eliminator->exhausted())) {

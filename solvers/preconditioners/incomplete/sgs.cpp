@@ -1,3 +1,4 @@
+#include "base/threads.hpp"
 #include "comm/halo_plan.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
 #include "solvers/sparse/properties.hpp"
@@ -14,9 +15,9 @@ LuFactors<T> sgs_factors(const PreconditionerTask<T>& task) {
   const HostArray<T> own = diagonal_of(lower);
   const auto diagonal = with_ghosts(comm, plan_halo(comm, lower.column_layout, lower.ghosts),
                                     std::vector<T>(own.begin(), own.end()));
-  for (Offset k = 0; k < lower.local.nonzeros(); ++k) {
+  for_each_index(lower.local.nonzeros(), [&](Offset k) {
     lower.local.values[k] = lower.local.values[k] / diagonal[lower.local.columns[k]];
-  }
+  });
   return {std::move(lower), triangle_of(task.matrix, Triangle::upper)};
 }
 

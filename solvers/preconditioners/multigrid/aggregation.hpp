@@ -12,8 +12,7 @@ struct Aggregates {
   GlobalIndex stranded = 0;  // rows in none that smoothing alone does not solve
 };
 
-// The aggregates that one rank would find by taking the rows one at a time, on any number of ranks.
-// Collective.
+// The same on any number of ranks and threads. Collective.
 Aggregates aggregate(const Communicator& comm, const Matrix& a, const Couplings& couplings);
 
 }  // namespace echelon::multigrid

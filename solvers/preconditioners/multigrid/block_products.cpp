@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::multigrid {
@@ -37,20 +38,29 @@ ECHELON_INLINE void add_block_product(Offset rows, Offset inner, Offset width, c
   }
 }
 
-// Rows of P^T A P, one at a time. Each row of P^T A is used at once, so that is never stored.
+// The factors of P^T A P, as every range of its rows reads them.
+struct BlockFactors {
+  BlockFactors(const Communicator& comm, const BlockMatrix& matrix, const BlockMatrix& prolongator)
+      : members(transposed(comm, prolongator.graph, false)),
+        a(comm, matrix, members.ghosts),
+        p_of_members(comm, prolongator, members.ghosts),
+        p(comm, prolongator, a.ghosts()) {}
+
+  Matrix members;  // the pattern of P^T
+  BlockRowsWithGhosts a;
+  BlockRowsWithGhosts p_of_members;
+  BlockRowsWithGhosts p;
+};
+
+// Its rows, one at a time. Each row of P^T A is used at once, so that is never stored.
 class CoarseRows {
  public:
-  CoarseRows(const Communicator& comm, const BlockMatrix& a, const BlockMatrix& p)
-      : height_(p.height),
+  CoarseRows(const BlockFactors& factors, const BlockMatrix& p)
+      : factors_(factors),
+        height_(p.height),
         width_(p.width),
-        members_(transposed(comm, p.graph, false)),
-        a_(comm, a, members_.ghosts),
-        p_of_members_(comm, p, members_.ghosts),
-        p_(comm, p, a_.ghosts()),
-        ra_(a.graph.local.own_columns + a_.ghosts().size(), p.block_size()),
-        rap_(p.graph.local.own_columns + p_.ghosts().size(), width_ * width_) {}
-
-  const std::vector<GlobalIndex>& ghosts() const { return p_.ghosts(); }
+        ra_(p.graph.local.rows() + factors.a.ghosts().size(), p.block_size()),
+        rap_(p.graph.local.own_columns + factors.p.ghosts().size(), width_ * width_) {}
 
   // The caller clears it.
   BlockSum& sum(LocalIndex row) {
@@ -63,11 +73,11 @@ class CoarseRows {
   [[gnu::noinline]] void sum_blocks(LocalIndex row, Height h, Width w) {
     const Offset size = Offset{h} * w;
     // The blocks of P^T A are held transposed, in the shape of P's.
-    for (const LocalIndex i : members_.local.columns_of(row)) {
-      const BlockRow p = p_of_members_[i];
+    for (const LocalIndex i : factors_.members.local.columns_of(row)) {
+      const BlockRow p = factors_.p_of_members[i];
       const double* const own =
           p.blocks + (std::find(p.columns, p.columns + p.length, row) - p.columns) * size;
-      const BlockRow a = a_[i];
+      const BlockRow a = factors_.a[i];
       ra_.make_room(a.length);
       for (Offset k = 0; k < a.length; ++k) {
         add_block_product(h, h, w, a.blocks + k * h * h, 1, h, own, ra_.at(a.columns[k]));
@@ -75,7 +85,7 @@ class CoarseRows {
     }
     for (const LocalIndex j : ra_.met()) {
       const double* const ra = ra_.block_of(j);
-      const BlockRow p = p_[j];
+      const BlockRow p = factors_.p[j];
       rap_.make_room(p.length);
       for (Offset k = 0; k < p.length; ++k) {
         add_block_product(w, h, w, ra, 1, w, p.blocks + k * size, rap_.at(p.columns[k]));
@@ -84,12 +94,9 @@ class CoarseRows {
     ra_.clear();
   }
 
+  const BlockFactors& factors_;
   int height_;
   int width_;
-  Matrix members_;  // the pattern of P^T
-  BlockRowsWithGhosts a_;
-  BlockRowsWithGhosts p_of_members_;
-  BlockRowsWithGhosts p_;
   BlockSum ra_;
   BlockSum rap_;
 };
@@ -101,58 +108,68 @@ BlockMatrix smooth_blocks(const Communicator& comm, const BlockMatrix& a,
   const BlockRowsWithGhosts t_rows(comm, t, a.graph.ghosts);
   BlockMatrix smoothed;
   comm.agree([&] {
-    BlockSum sum(t.graph.local.own_columns + t_rows.ghosts().size(), t.block_size());
-    BlockWriter writer(t.graph.row_layout, t.graph.column_layout, t_rows.ghosts(), t.height,
-                       t.width, a.graph.local.nonzeros());
-    with_block_shape(t.height, t.width, [&](auto h, auto w) {
-      for (LocalIndex i = 0; i < a.graph.local.rows(); ++i) {
-        const BlockRow row = row_of(a, i);
-        sum.make_room(row.length + 1);
-        // A row of T has one block, or none.
-        for (Offset k = 0; k < row.length; ++k) {
-          const BlockRow from = t_rows[row.columns[k]];
-          if (from.length == 0) continue;
-          add_block_product(h, h, w, row.blocks + k * h * h, h, 1, from.blocks,
-                            sum.at(*from.columns));
-        }
-        for (const LocalIndex column : sum.met()) {
-          double* const block = sum.block_of(column);
-          for (int r = 0; r < h; ++r) {
-            const double weight = -weights[Offset{i} * h + r];
-            for (int c = 0; c < w; ++c) block[r * w + c] *= weight;
+    const auto fill = [&](LocalIndex first, LocalIndex end, BlockWriter::Part& writer) {
+      BlockSum sum(t.graph.local.own_columns + t_rows.ghosts().size(), t.block_size());
+      with_block_shape(t.height, t.width, [&](auto h, auto w) {
+        for (LocalIndex i = first; i < end; ++i) {
+          const BlockRow row = row_of(a, i);
+          sum.make_room(row.length + 1);
+          // A row of T has one block, or none.
+          for (Offset k = 0; k < row.length; ++k) {
+            const BlockRow from = t_rows[row.columns[k]];
+            if (from.length == 0) continue;
+            add_block_product(h, h, w, row.blocks + k * h * h, h, 1, from.blocks,
+                              sum.at(*from.columns));
           }
+          for (const LocalIndex column : sum.met()) {
+            double* const block = sum.block_of(column);
+            for (int r = 0; r < h; ++r) {
+              const double weight = -weights[Offset{i} * h + r];
+              for (int c = 0; c < w; ++c) block[r * w + c] *= weight;
+            }
+          }
+          if (const BlockRow own = t_rows[i]; own.length > 0) {
+            double* const block = sum.at(*own.columns);
+            for (int e = 0; e < h * w; ++e) block[e] += own.blocks[e];
+          }
+          writer.add_row(sum);
         }
-        if (const BlockRow own = t_rows[i]; own.length > 0) {
-          double* const block = sum.at(*own.columns);
-          for (int e = 0; e < h * w; ++e) block[e] += own.blocks[e];
-        }
-        writer.add_row(sum);
-      }
-    });
-    smoothed = writer.finish();
+      });
+    };
+    smoothed =
+        BlockWriter(t.graph.row_layout, t.graph.column_layout, t_rows.ghosts(), t.height, t.width)
+            .write(split_rows(a.graph.local, t.block_size()), a.graph.local.nonzeros(), fill);
   });
   return smoothed;
 }
 
 std::optional<BlockMatrix> block_galerkin_product(const Communicator& comm, const BlockMatrix& a,
                                                   const BlockMatrix& p, Offset most_nonzeros) {
-  CoarseRows rows(comm, a, p);
+  const BlockFactors factors(comm, a, p);
   const Layout& layout = p.graph.column_layout;
+  const Split<LocalIndex> split = split_rows(factors.members.local, Offset{16} * p.block_size());
   const auto one_in = std::clamp<GlobalIndex>(layout.global_size() / 8, 1, 64);
-  Offset expected = 0;
-  layout.for_each([&](LocalIndex i, GlobalIndex row) {
-    if (random_bits(0, row) % one_in != 0) return;
-    BlockSum& sum = rows.sum(i);
-    expected += one_in * std::ssize(sum.met());
-    sum.clear();
+  const Offset expected = split.sum([&](LocalIndex first, LocalIndex end) {
+    CoarseRows rows(factors, p);
+    Offset count = 0;
+    for_each_between(layout, first, end, [&](LocalIndex i, GlobalIndex row) {
+      if (random_bits(0, row) % one_in != 0) return;
+      BlockSum& sum = rows.sum(i);
+      count += one_in * std::ssize(sum.met());
+      sum.clear();
+    });
+    return count;
   });
   if (comm.sum(expected) > most_nonzeros / p.width / p.width) return std::nullopt;
 
   BlockMatrix product;
   comm.agree([&] {
-    BlockWriter writer(layout, layout, rows.ghosts(), p.width, p.width, expected + expected / 2);
-    for (LocalIndex i = 0; i < layout.local_size(); ++i) writer.add_row(rows.sum(i));
-    product = writer.finish();
+    const auto fill = [&](LocalIndex first, LocalIndex end, BlockWriter::Part& writer) {
+      CoarseRows rows(factors, p);
+      for (LocalIndex i = first; i < end; ++i) writer.add_row(rows.sum(i));
+    };
+    product = BlockWriter(layout, layout, factors.p.ghosts(), p.width, p.width)
+                  .write(split, expected + expected / 2, fill);
   });
   return product;
 }

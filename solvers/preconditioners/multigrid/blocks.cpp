@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -66,36 +67,59 @@ BlockRowsWithGhosts::BlockRowsWithGhosts(const Communicator& comm, const BlockMa
 }
 
 BlockWriter::BlockWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts,
-                         int height, int width, Offset expected_blocks)
+                         int height, int width)
     : matrix_{{std::move(rows), std::move(columns), {}, {}}, height, width, {}},
       globals_(global_columns(matrix_.graph.column_layout, ghosts)) {
   NumberedColumns numbered = number_columns(matrix_.graph.column_layout, globals_);
   columns_.assign(numbered.local.begin(), numbered.local.end());
   matrix_.graph.ghosts = std::move(numbered.ghosts);
-  matrix_.graph.local.own_columns = numbered.own;
-  matrix_.graph.local.columns.reserve(expected_blocks);
-  matrix_.blocks.reserve(expected_blocks * matrix_.block_size());
 }
 
-void BlockWriter::add_row(BlockSum& sum) {
+BlockWriter::Part::Part(const BlockWriter& writer, Offset expected_blocks) : writer_(&writer) {
+  graph_.own_columns = writer.matrix_.graph.column_layout.local_size();
+  graph_.columns.reserve(expected_blocks);
+  blocks_.reserve(expected_blocks * writer.matrix_.block_size());
+}
+
+void BlockWriter::Part::add_row(BlockSum& sum) {
   const std::span<LocalIndex> met = sum.met();
-  std::ranges::sort(met, {}, [this](LocalIndex j) { return globals_[j]; });
-  Csr<double>& local = matrix_.graph.local;
-  const int size = matrix_.block_size();
-  LocalIndex* columns = extend(local.columns, met.size());
-  double* blocks = extend(matrix_.blocks, met.size() * size);
+  std::ranges::sort(met, {}, [&globals = writer_->globals_](LocalIndex j) { return globals[j]; });
+  const int size = writer_->matrix_.block_size();
+  LocalIndex* columns = extend(graph_.columns, met.size());
+  double* blocks = extend(blocks_, met.size() * size);
   for (const LocalIndex j : met) {
-    *columns++ = columns_[j];
+    *columns++ = writer_->columns_[j];
     blocks = std::copy_n(sum.block_of(j), size, blocks);
   }
-  local.pointers.push_back(std::ssize(local.columns));
+  graph_.pointers.push_back(std::ssize(graph_.columns));
   sum.clear();
 }
 
-BlockMatrix BlockWriter::finish() {
+BlockMatrix BlockWriter::write(const Split<LocalIndex>& split, Offset expected_blocks,
+                               const std::function<void(LocalIndex, LocalIndex, Part&)>& fill) {
+  std::vector<Csr<double>> graphs(split.parts());
+  std::vector<HostArray<double>> blocks(split.parts());
+  run_parts(split.parts(), [&](int number) {
+    // Room that is never written costs nothing.
+    Part part(*this, std::min(expected_blocks, 2 * expected_blocks / split.parts()));
+    fill(split.first(number), split.end(number), part);
+    part.graph_.values.assign(part.graph_.columns.size(), 1.0);
+    graphs[number] = std::move(part.graph_);
+    blocks[number] = std::move(part.blocks_);
+  });
   Matrix& graph = matrix_.graph;
-  graph.local.values.assign(graph.local.columns.size(), 1.0);
+  graph.local = stacked(std::move(graphs));
   drop_unused_ghosts(graph.local, graph.ghosts);
+  if (split.parts() == 1) {
+    matrix_.blocks = std::move(blocks.front());
+    return std::move(matrix_);
+  }
+  matrix_.blocks.resize(graph.local.nonzeros() * matrix_.block_size());
+  run_parts(split.parts(), [&](int number) {
+    std::ranges::copy(
+        std::exchange(blocks[number], {}),
+        matrix_.blocks.begin() + graph.local.pointers[split.first(number)] * matrix_.block_size());
+  });
   return std::move(matrix_);
 }
 
@@ -135,28 +159,31 @@ BlockMatrix in_blocks(const Communicator& comm, const Matrix& matrix, const Layo
       columns[j] /= width;
     }
     const NumberedColumns nodes = number_columns(column_nodes, columns);
-    BlockSum sum(nodes.count(), height * width);
-    // Room that is never written costs nothing.
-    BlockWriter writer(row_nodes, column_nodes, nodes.ghosts, height, width,
-                       2 * matrix.local.nonzeros() / (Offset{height} * width));
-    for (LocalIndex node = 0; node < row_nodes.local_size(); ++node) {
-      for (int c = 0; c < height; ++c) {
-        const SparseRow row = rows[needed.local[Offset{node} * height + c]];
-        sum.make_room(row.length);
-        LocalIndex last = -1;
-        double* entries = nullptr;
-        for (LocalIndex k = 0; k < row.length; ++k) {
-          const LocalIndex j = row.columns[k];
-          if (nodes.local[j] != last || entries == nullptr) {
-            last = nodes.local[j];
-            entries = sum.at(last) + Offset{c} * width;
+    const auto fill = [&](LocalIndex from, LocalIndex end, BlockWriter::Part& writer) {
+      BlockSum sum(nodes.count(), height * width);
+      for (LocalIndex node = from; node < end; ++node) {
+        for (int c = 0; c < height; ++c) {
+          const SparseRow row = rows[needed.local[Offset{node} * height + c]];
+          sum.make_room(row.length);
+          LocalIndex last = -1;
+          double* entries = nullptr;
+          for (LocalIndex k = 0; k < row.length; ++k) {
+            const LocalIndex j = row.columns[k];
+            if (nodes.local[j] != last || entries == nullptr) {
+              last = nodes.local[j];
+              entries = sum.at(last) + Offset{c} * width;
+            }
+            entries[components[j]] = row.values[k];
           }
-          entries[components[j]] = row.values[k];
         }
+        writer.add_row(sum);
       }
-      writer.add_row(sum);
-    }
-    result = writer.finish();
+    };
+    const LocalIndex count = row_nodes.local_size();
+    const Offset entries_a_node = matrix.local.nonzeros() / (count + 1) + 1;
+    result = BlockWriter(row_nodes, column_nodes, nodes.ghosts, height, width)
+                 .write({count, least_steps_of_part / entries_a_node + 1},
+                        2 * matrix.local.nonzeros() / (Offset{height} * width), fill);
   });
   return result;
 }
@@ -185,10 +212,13 @@ Matrix in_entries(const Communicator& comm, const BlockMatrix& matrix, const Lay
     rows.for_each([&](LocalIndex i, GlobalIndex row) {
       local.pointers[i + 1] = local.pointers[i] + Offset{blocks_of(row).length} * width;
     });
-    LocalIndex* indices = extend(local.columns, local.nonzeros());
-    double* values = extend(local.values, local.nonzeros());
+    local.columns.resize(local.nonzeros());
+    local.values.resize(local.nonzeros());
     with_block_shape(height, width, [&](auto h, auto w) {
-      rows.for_each([&](LocalIndex /*i*/, GlobalIndex row) {
+      for_each_row(local, [&](LocalIndex i) {
+        const GlobalIndex row = first + i;
+        LocalIndex* indices = local.columns.data() + local.pointers[i];
+        double* values = local.values.data() + local.pointers[i];
         const BlockRow from = blocks_of(row);
         for (Offset k = 0; k < from.length; ++k, indices += w, values += w) {
           std::memcpy(indices, &numbered.local[Offset{from.columns[k]} * w], w * sizeof *indices);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "base/threads.hpp"
 #include "comm/halo_plan.hpp"
 #include "solvers/preconditioners/multigrid/row_sums.hpp"
 
@@ -89,15 +90,29 @@ class BlockSum {
   HostArray<double> sums_;
 };
 
-// Makes a matrix of such sums. It does not communicate.
+// Makes a matrix of such sums, a part of its rows on each thread. It does not communicate.
 class BlockWriter {
  public:
+  class Part {
+   public:
+    Part(const BlockWriter& writer, Offset expected_blocks);
+    void add_row(BlockSum& sum);  // and clears it
+
+   private:
+    friend class BlockWriter;
+
+    const BlockWriter* writer_;
+    Csr<double> graph_;
+    HostArray<double> blocks_;
+  };
+
   // The sums' columns are the rank's own and then `ghosts`, which may be in any order.
   BlockWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts, int height,
-              int width, Offset expected_blocks);
+              int width);
 
-  void add_row(BlockSum& sum);  // and clears it
-  BlockMatrix finish();
+  // Calls fill(first, end, part) for each part of the rows.
+  BlockMatrix write(const Split<LocalIndex>& split, Offset expected_blocks,
+                    const std::function<void(LocalIndex, LocalIndex, Part&)>& fill);
 
  private:
   BlockMatrix matrix_;

@@ -5,6 +5,7 @@
 #include "solvers/preconditioners/multigrid/prolongator.hpp"
 #include "solvers/sparse/properties.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::multigrid {
@@ -32,33 +33,31 @@ Offset most_coarse_nonzeros(Offset fine) {
 
 bool spreads_too_far(const Communicator& comm, const Matrix& a, const Matrix& p,
                      Offset plain_work) {
-  Offset work = 0;
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
-    work += Offset{a.local.length(i)} * p.local.length(i);
-  }
+  const Offset work = sum_over_rows(
+      a.local, [&](LocalIndex i) { return Offset{a.local.length(i)} * p.local.length(i); });
   return comm.sum(work) > most_spread * plain_work;
 }
 
 bool is_nearly_dominant(const Communicator& comm, const Matrix& a) {
   const HostArray<double> diagonal = diagonal_of(a);
-  GlobalIndex weak = 0;
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+  const GlobalIndex weak = sum_over_rows(a.local, [&](LocalIndex i) {
     double norm = 0;
     for (const double value : a.local.values_of(i)) norm += std::fabs(value);
-    weak += norm > most_norm * std::fabs(diagonal[i]) ? 1 : 0;
-  }
+    return norm > most_norm * std::fabs(diagonal[i]) ? 1 : 0;
+  });
   return comm.sum(weak) <= a.rows() / 100;
 }
 
 void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coarsening& next) {
   const Csr<double>& r = next.restrictor.local;
   HostArray<double> diagonal(r.own_columns + next.restrictor.ghosts.size());
-  std::ranges::transform(fine.inverse, diagonal.begin(),
-                         [](double inverse) { return inverse == 0 ? 0 : 1 / std::fabs(inverse); });
+  for_each_index(fine.inverse.size(), [&](std::size_t i) {
+    diagonal[i] = fine.inverse[i] == 0 ? 0 : 1 / std::fabs(fine.inverse[i]);
+  });
   update_ghosts(comm, plan_halo(comm, next.restrictor.column_layout, next.restrictor.ghosts),
                 diagonal);
   Csr<double>& coarse = next.matrix.local;
-  for (LocalIndex i = 0; i < r.rows(); ++i) {
+  for_each_row(r, [&](LocalIndex i) {
     const SparseRow row = row_of(r, i);
     read_ahead(r, i);
     double terms = 0;
@@ -68,9 +67,9 @@ void clear_cancelled_rows(const Communicator& comm, const Couplings& fine, Coars
     const auto is_noise = [&](double value) { return std::fabs(value) <= cancellation * terms; };
     const auto columns = coarse.columns_of(i);
     const auto place = std::ranges::find(columns, i) - columns.begin();
-    if (place < std::ssize(columns) && !is_noise(coarse.values_of(i)[place])) continue;
+    if (place < std::ssize(columns) && !is_noise(coarse.values_of(i)[place])) return;
     std::fill_n(coarse.values.begin() + coarse.pointers[i], columns.size(), 0.0);
-  }
+  });
 }
 
 Error unsuited(std::string_view why) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -69,6 +70,26 @@ Couplings::Couplings(const Communicator& comm, const Matrix& a, double threshold
 }
 
 void Couplings::measure(const Communicator& comm, const Matrix& a, double threshold) {
+  Extremes most = split_rows(a.local).reduce(
+      [&](LocalIndex first, LocalIndex end) { return measure_rows(a, threshold, first, end); },
+      [](Extremes one, const Extremes& other) {
+        std::ranges::transform(one, other, one.begin(), std::ranges::max);
+        return one;
+      });
+  update_ghosts(comm, halo, bar);
+  comm.combine(Combine::max, most);
+  smallest_diagonal = -most[0];
+  largest_diagonal = std::max(most[1], most[2]);
+  smallest_tied_diagonal = most[5] > 0 ? -most[4] : smallest_diagonal;
+  largest_tied_diagonal = most[5] > 0 ? most[5] : largest_diagonal;
+  largest_push = most[6];
+  has_negative_diagonal = most[1] > 0;
+  has_positive_diagonal = most[2] > 0;
+  finite = most[3] == 0;
+}
+
+Couplings::Extremes Couplings::measure_rows(const Matrix& a, double threshold, LocalIndex first,
+                                            LocalIndex end) {
   double least = std::numeric_limits<double>::infinity();
   double least_tied = least;
   double most_tied = 0;
@@ -76,7 +97,7 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
   double lowest_diagonal = 0;
   double highest_diagonal = 0;
   bool all_finite = true;
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+  for (LocalIndex i = first; i < end; ++i) {
     const SparseRow row = row_of(a.local, i);
     read_ahead(a.local, i);
     const auto [diagonal, norm, lowest, highest] = summarise_row(row, i);
@@ -97,19 +118,8 @@ void Couplings::measure(const Communicator& comm, const Matrix& a, double thresh
     highest_diagonal = std::max(highest_diagonal, diagonal);
     all_finite = all_finite && std::isfinite(norm) && std::isfinite(inverse[i]);
   }
-  update_ghosts(comm, halo, bar);
-
-  double most[] = {-least,      -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0,
-                   -least_tied, most_tied,        most_push};
-  comm.combine(Combine::max, most);
-  smallest_diagonal = -most[0];
-  largest_diagonal = std::max(most[1], most[2]);
-  smallest_tied_diagonal = most[5] > 0 ? -most[4] : smallest_diagonal;
-  largest_tied_diagonal = most[5] > 0 ? most[5] : largest_diagonal;
-  largest_push = most[6];
-  has_negative_diagonal = most[1] > 0;
-  has_positive_diagonal = most[2] > 0;
-  finite = most[3] == 0;
+  return {-least,      -lowest_diagonal, highest_diagonal, all_finite ? 0.0 : 1.0,
+          -least_tied, most_tied,        most_push};
 }
 
 HaloPlan reversed(const HaloPlan& plan) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+
 #include "comm/halo_plan.hpp"
 #include "solvers/preconditioners/multigrid/row_sums.hpp"
 
@@ -42,6 +44,10 @@ struct Couplings {
   bool has_positive_diagonal;
   bool has_negative_diagonal;
   bool finite;
+
+ private:
+  using Extremes = std::array<double, 7>;  // all as maxima
+  Extremes measure_rows(const Matrix& a, double threshold, LocalIndex first, LocalIndex end);
 };
 
 // The plan that sends a value for each ghost back to its owner, who gets one for each export.

@@ -2,6 +2,7 @@
 
 #include "solvers/preconditioners/multigrid/coarsening.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -24,22 +25,21 @@ constexpr double negligible_energy = 1e-3;
 
 CoarsenedRows::CoarsenedRows(const Matrix& a, const Couplings& couplings)
     : entries_(a.local.nonzeros()) {
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+  for_each_row(a.local, [&](LocalIndex i) {
     for (Offset k = a.local.pointers[i]; k < a.local.pointers[i + 1]; ++k) {
       const double entry = couplings.inverse[i] * a.local.values[k] * fixed_point_unit;
       entries_[k] = static_cast<std::int16_t>(entry + std::copysign(0.5, entry));
     }
-  }
+  });
 }
 
 bool CoarsenedRows::are_near(const Communicator& comm, const Matrix& a, const Couplings& couplings,
                              bool is_finest) const {
   const double room = (is_finest ? negligible_coupling : negligible_coarse_coupling) *
                       fixed_point_unit / strength_threshold;
-  GlobalIndex drifted = 0;
-  for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+  const GlobalIndex drifted = sum_over_rows(a.local, [&](LocalIndex i) {
     // Smoothing alone solves it.
-    if (couplings.dominated[i] != 0) continue;
+    if (couplings.dominated[i] != 0) return 0;
     const SparseRow row = row_of(a.local, i);
     const std::int16_t* const before = entries_.data() + a.local.pointers[i];
     const double inverse = couplings.inverse[i];
@@ -57,10 +57,9 @@ bool CoarsenedRows::are_near(const Communicator& comm, const Matrix& a, const Co
     }
     const double allowed = room * couplings.bar[i] * couplings.bar[i] * std::fabs(inverse) + 1;
     const double error = (static_cast<double>(sum_before) - sum) / fixed_point_unit;
-    if (excess > allowed || error * error > std::fabs(sum) / fixed_point_unit + negligible_energy) {
-      ++drifted;
-    }
-  }
+    const double most_energy = std::fabs(sum) / fixed_point_unit + negligible_energy;
+    return excess > allowed || error * error > most_energy ? 1 : 0;
+  });
   return comm.sum(drifted) <= (is_finest ? 0 : a.rows() / coarse_rows_an_outlier);
 }
 

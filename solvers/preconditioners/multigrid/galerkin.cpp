@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "solvers/preconditioners/multigrid/short_rows.hpp"
 #include "solvers/sparse/random.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -90,40 +92,61 @@ class GalerkinRows {
   RowSum rap_;
 };
 
+// Each entry of R brings a row of A.
+Split<LocalIndex> split_coarse_rows(const Pattern& r, const Pattern& a) {
+  return split_rows(r, 1 + a.nonzeros() / (a.rows() + 1));
+}
+
 }  // namespace
 
 std::optional<Matrix> galerkin_product(const Communicator& comm, const Matrix& r, const Matrix& a,
                                        const Matrix& p, Offset most_nonzeros, Pattern* reached) {
   const GalerkinFactors factors(comm, r, a, p);
-  GalerkinRows rows(factors);
+  const Split<LocalIndex> split = split_coarse_rows(r.local, a.local);
+  std::vector<std::unique_ptr<GalerkinRows>> rows(split.parts());
 
   const auto one_in = static_cast<std::uint64_t>(std::clamp<GlobalIndex>(r.rows() / 8, 1, 128));
-  Offset expected = 0;
-  std::size_t expected_reach = 0;
-  r.row_layout.for_each([&](LocalIndex i, GlobalIndex row) {
-    if (random_bits(0, row) % one_in != 0) return;
-    expected_reach += one_in * rows.sum_row(i).size();
-    rows.sum().drain(
-        [&](LocalIndex /*j*/, double /*sum*/) { expected += static_cast<Offset>(one_in); });
+  std::vector<Offset> expected(split.parts());
+  std::vector<std::size_t> expected_reach(split.parts());
+  comm.agree([&] {
+    run_parts(split.parts(), [&](int part) {
+      rows[part] = std::make_unique<GalerkinRows>(factors);
+      for_each_between(
+          r.row_layout, split.first(part), split.end(part), [&](LocalIndex i, GlobalIndex row) {
+            if (random_bits(0, row) % one_in != 0) return;
+            expected_reach[part] += one_in * rows[part]->sum_row(i).size();
+            Offset count = 0;
+            rows[part]->sum().drain([&](LocalIndex /*j*/, double /*sum*/) { ++count; });
+            expected[part] += static_cast<Offset>(one_in) * count;
+          });
+    });
   });
-  if (comm.sum(expected) > most_nonzeros) return std::nullopt;
+  if (comm.sum(std::reduce(expected.begin(), expected.end())) > most_nonzeros) return std::nullopt;
 
   Matrix product;
   comm.agree([&] {
-    RowWriter writer(r.row_layout, p.column_layout, factors.p.ghosts(), expected + expected / 2);
-    if (reached != nullptr) {
-      *reached = {};
-      reached->columns.reserve(expected_reach + expected_reach / 2);
-    }
-    for (LocalIndex i = 0; i < r.local.rows(); ++i) {
-      const auto columns = rows.sum_row(i);
-      if (reached != nullptr) {
-        std::ranges::copy(columns, extend(reached->columns, columns.size()));
-        reached->pointers.push_back(std::ssize(reached->columns));
+    const SumColumns columns(p.column_layout, factors.p.ghosts());
+    std::vector<Csr<double>> parts(split.parts());
+    std::vector<Pattern> reaches(split.parts());
+    run_parts(split.parts(), [&](int part) {
+      const std::unique_ptr<GalerkinRows> own = std::move(rows[part]);
+      RowWriter writer(columns, split.end(part) - split.first(part), expected[part] * 3 / 2);
+      Pattern reach;
+      if (reached != nullptr) reach.columns.reserve(expected_reach[part] * 3 / 2);
+      for (LocalIndex i = split.first(part); i < split.end(part); ++i) {
+        const auto met = own->sum_row(i);
+        if (reached != nullptr) {
+          std::ranges::copy(met, extend(reach.columns, met.size()));
+          reach.pointers.push_back(std::ssize(reach.columns));
+        }
+        writer.add_row(own->sum());
       }
-      writer.add_row(rows.sum());
-    }
-    product = writer.finish();
+      parts[part] = writer.finish();
+      reaches[part] = std::move(reach);
+    });
+    if (reached != nullptr) *reached = stacked(std::move(reaches));
+    product = {r.row_layout, p.column_layout, stacked(std::move(parts)), columns.ghosts};
+    drop_unused_ghosts(product.local, product.ghosts);
   });
   return product;
 }
@@ -134,7 +157,7 @@ bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Ma
   const GalerkinFactors factors(comm, r, a, p);
   const RowsWithGhosts& a_rows = factors.a;
   const RowsWithGhosts& p_rows = factors.p;
-  std::uint64_t strays = 0;
+  bool fits = false;
   comm.agree([&] {
     Csr<double>& to = product.local;
     const LocalIndex own = to.own_columns;
@@ -144,40 +167,43 @@ bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Ma
       if (found == product.ghosts.end() || *found != p_rows.ghosts()[g]) continue;
       ghost_columns[found - product.ghosts.begin()] = own + g;
     }
-    HostArray<double> ra(a_rows.column_count(), 0.0);
-    HostArray<double> rap(p_rows.column_count() + ShortRow::spare_columns, 0.0);
-    const auto sum_for = [&](LocalIndex j) -> double& {
-      return rap[j < own ? j : ghost_columns[j - own]];
-    };
-    const auto bits = [](double sum) { return std::bit_cast<std::uint64_t>(sum); };
-    std::uint64_t seen = 0;
-    for (LocalIndex i = 0; i < to.rows(); ++i) {
-      for (const LocalIndex j : to.columns_of(i)) seen |= bits(sum_for(j));
-      for (Offset k = r.local.pointers[i]; k < r.local.pointers[i + 1]; ++k) {
-        a_rows.prefetch(r.local.columns, k, a_lead);
-        scatter_row(r.local.values[k], a_rows[r.local.columns[k]], ra.data());
-      }
-      for (Offset k = reached.pointers[i]; k < reached.pointers[i + 1]; ++k) {
-        const LocalIndex j = reached.columns[k];
-        const double weight = std::exchange(ra[j], 0.0);
-        if (factors.short_p.empty()) {
-          p_rows.prefetch(reached.columns, k, p_lead);
-          scatter_row(weight, p_rows[j], rap.data());
-          continue;
+    const auto refill_rows = [&](LocalIndex first, LocalIndex end) {
+      HostArray<double> ra(a_rows.column_count(), 0.0);
+      HostArray<double> rap(p_rows.column_count() + ShortRow::spare_columns, 0.0);
+      const auto sum_for = [&](LocalIndex j) -> double& {
+        return rap[j < own ? j : ghost_columns[j - own]];
+      };
+      const auto bits = [](double sum) { return std::bit_cast<std::uint64_t>(sum); };
+      std::uint64_t seen = 0;
+      for (LocalIndex i = first; i < end; ++i) {
+        for (const LocalIndex j : to.columns_of(i)) seen |= bits(sum_for(j));
+        for (Offset k = r.local.pointers[i]; k < r.local.pointers[i + 1]; ++k) {
+          a_rows.prefetch(r.local.columns, k, a_lead);
+          scatter_row(r.local.values[k], a_rows[r.local.columns[k]], ra.data());
         }
-        factors.prefetch_short(reached.columns, k);
-        const ShortRow& row = factors.short_p[j];
+        for (Offset k = reached.pointers[i]; k < reached.pointers[i + 1]; ++k) {
+          const LocalIndex j = reached.columns[k];
+          const double weight = std::exchange(ra[j], 0.0);
+          if (factors.short_p.empty()) {
+            p_rows.prefetch(reached.columns, k, p_lead);
+            scatter_row(weight, p_rows[j], rap.data());
+            continue;
+          }
+          factors.prefetch_short(reached.columns, k);
+          const ShortRow& row = factors.short_p[j];
 #pragma GCC unroll 4
-        for (int m = 0; m < ShortRow::width; ++m) rap[row.columns[m]] += weight * row.values[m];
+          for (int m = 0; m < ShortRow::width; ++m) rap[row.columns[m]] += weight * row.values[m];
+        }
+        for (Offset k = to.pointers[i]; k < to.pointers[i + 1]; ++k) {
+          to.values[k] = std::exchange(sum_for(to.columns[k]), 0.0);
+        }
       }
-      for (Offset k = to.pointers[i]; k < to.pointers[i + 1]; ++k) {
-        to.values[k] = std::exchange(sum_for(to.columns[k]), 0.0);
-      }
-    }
-    for (const double sum : rap) seen |= bits(sum);
-    strays = seen;
+      for (const double sum : rap) seen |= bits(sum);
+      return seen == 0;
+    };
+    fits = split_coarse_rows(r.local, a.local).all(refill_rows);
   });
-  return comm.all(strays == 0);
+  return comm.all(fits);
 }
 
 }  // namespace echelon::multigrid

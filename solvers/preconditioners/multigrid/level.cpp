@@ -11,6 +11,7 @@
 #include "solvers/preconditioners/multigrid/node_coarsening.hpp"
 #include "solvers/preconditioners/multigrid/slivers.hpp"
 #include "solvers/preconditioners/multigrid/spectrum.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -39,21 +40,23 @@ void scale_entries(const Plan& plan, const HostArray<double>& values, double sca
   // Two at a time, as every processor can.
   using Pair = double __attribute__((vector_size(2 * sizeof(double))));
   using Rounded [[gnu::vector_size(2 * sizeof(T))]] = T;
-  auto in_range = Pair{} == 0;
-  const auto scale_some = [&, from = values.data(), to = entries.data()](std::size_t k,
-                                                                         std::size_t count) {
-    Pair pair{};
-    std::memcpy(&pair, from + k, count * sizeof(double));
-    pair *= scale;
-    const Pair size = pair > -pair ? pair : -pair;
-    in_range &= size <= double{std::numeric_limits<T>::max()};
-    const Rounded rounded = __builtin_convertvector(size < least ? Pair{} : pair, Rounded);
-    std::memcpy(to + k, &rounded, count * sizeof(T));
-  };
-  const std::size_t count = values.size();
-  for (std::size_t k = 0; k + 2 <= count; k += 2) scale_some(k, 2);
-  if (count % 2 == 1) scale_some(count - 1, 1);
-  const bool finite = in_range[0] != 0 && in_range[1] != 0;
+  const bool finite = split_evenly(values.size()).all([&](std::size_t first, std::size_t end) {
+    auto in_range = Pair{} == 0;
+    const auto scale_some = [&in_range, scale, least, from = values.data(), to = entries.data()](
+                                std::size_t k, std::size_t count) {
+      Pair pair{};
+      std::memcpy(&pair, from + k, count * sizeof(double));
+      pair *= scale;
+      const Pair size = pair > -pair ? pair : -pair;
+      in_range &= size <= double{std::numeric_limits<T>::max()};
+      const Rounded rounded = __builtin_convertvector(size < least ? Pair{} : pair, Rounded);
+      std::memcpy(to + k, &rounded, count * sizeof(T));
+    };
+    std::size_t k = first;
+    for (; k + 2 <= end; k += 2) scale_some(k, 2);
+    if (k < end) scale_some(k, 1);
+    return in_range[0] != 0 && in_range[1] != 0;
+  });
   if (!plan.device.comm().all(finite)) throw unsuited("the entries of a level overflow");
 }
 
@@ -65,7 +68,7 @@ std::unique_ptr<MatrixOperator<T>> level_product(const Plan& plan, const Matrix&
     return make_product(plan.device, a, plan.columns);
   } else {
     plan.device.comm().agree([&] {
-      rounded = {a.row_layout, a.column_layout, {a.local}, a.ghosts};
+      rounded = {a.row_layout, a.column_layout, {copy_of(a.local)}, a.ghosts};
     });
     scale_entries(plan, a.local.values, plan.scale, rounded.local.values);
     return make_product(plan.device, rounded, plan.columns);

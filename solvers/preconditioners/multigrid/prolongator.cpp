@@ -4,6 +4,7 @@
 
 #include "solvers/preconditioners/multigrid/short_rows.hpp"
 #include "solvers/sparse/read_ahead.hpp"
+#include "solvers/sparse/row_parts.hpp"
 
 namespace echelon::multigrid {
 namespace {
@@ -23,7 +24,11 @@ class AggregatePlaces {
     below_ = static_cast<LocalIndex>(
         std::ranges::lower_bound(numbered_.ghosts, coarse.to_global(0)) - numbered_.ghosts.begin());
     const LocalIndex own = numbered_.own;
-    for (LocalIndex& j : numbered_.local) j = j < own ? j + below_ : j < own + below_ ? j - own : j;
+    for_each_index(numbered_.local.size(),
+                   [own, below = below_, local = numbered_.local.data()](std::size_t i) {
+                     const LocalIndex j = local[i];
+                     local[i] = j < own ? j + below : j < own + below ? j - own : j;
+                   });
   }
 
   const LocalIndex* data() const { return numbered_.local.data(); }
@@ -232,9 +237,10 @@ Matrix smooth_constant(const Communicator& comm, const Matrix& a, const Coupling
   Matrix p;
   comm.agree([&] {
     const AggregatePlaces places(coarse, aggregates);
-    p = {a.row_layout, coarse,
-         ConstantSmoother(a.local, couplings, places, damping).rows(0, a.local.rows()),
-         places.ghosts()};
+    const auto rows_between = [&](LocalIndex first, LocalIndex end) {
+      return ConstantSmoother(a.local, couplings, places, damping).rows(first, end);
+    };
+    p = {a.row_layout, coarse, stacked(split_rows(a.local).map(rows_between)), places.ghosts()};
     p.local.own_columns = coarse.local_size();
     drop_unused_ghosts(p.local, p.ghosts);
   });

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "solvers/sparse/row_parts.hpp"
+
 namespace echelon::multigrid {
 namespace {
 
@@ -171,24 +173,27 @@ RowsWithGhosts::RowsWithGhosts(const Communicator& comm, const Matrix& matrix,
   }
 }
 
-RowWriter::RowWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts,
-                     Offset expected_nonzeros)
-    : matrix_{std::move(rows), std::move(columns)} {
-  NumberedColumns numbered = number_columns(matrix_.column_layout, ghosts);
-  const LocalIndex own = matrix_.local.own_columns = numbered.own;
-  matrix_.ghosts = std::move(numbered.ghosts);
+SumColumns::SumColumns(const Layout& layout, std::span<const GlobalIndex> unordered) {
+  NumberedColumns numbered = number_columns(layout, unordered);
+  own = numbered.own;
+  ghosts = std::move(numbered.ghosts);
   if (own > 0) {
-    const auto place = std::ranges::lower_bound(matrix_.ghosts, matrix_.column_layout.to_global(0));
-    below_ = static_cast<LocalIndex>(place - matrix_.ghosts.begin());
+    below = static_cast<LocalIndex>(std::ranges::lower_bound(ghosts, layout.to_global(0)) -
+                                    ghosts.begin());
   }
-  ghost_keys_.reserve(ghosts.size());
+  ghost_keys.reserve(unordered.size());
   for (const LocalIndex column : numbered.local) {
-    const LocalIndex key = column - own - below_;
-    ghost_keys_.push_back(key < 0 ? key : own + key);
+    const LocalIndex key = column - own - below;
+    ghost_keys.push_back(key < 0 ? key : own + key);
   }
-  matrix_.local.pointers.reserve(matrix_.row_layout.local_size() + 1);
-  matrix_.local.columns.reserve(expected_nonzeros);
-  matrix_.local.values.reserve(expected_nonzeros);
+}
+
+RowWriter::RowWriter(const SumColumns& columns, LocalIndex rows, Offset expected_nonzeros)
+    : columns_(columns) {
+  rows_.own_columns = columns.own;
+  rows_.pointers.reserve(rows + 1);
+  rows_.columns.reserve(expected_nonzeros);
+  rows_.values.reserve(expected_nonzeros);
 }
 
 void RowWriter::add_row(RowSum& sum) {
@@ -196,14 +201,14 @@ void RowWriter::add_row(RowSum& sum) {
     keys_.resize(2 * sum.most_entries() + key_lanes);
     values_.resize(keys_.size());
   }
-  Csr<double>& local = matrix_.local;
-  const LocalIndex own = local.own_columns;
-  const LocalIndex below = below_;
+  Csr<double>& local = rows_;
+  const LocalIndex own = columns_.own;
+  const LocalIndex below = columns_.below;
   LocalIndex* const keys = keys_.data();
   double* const sums = values_.data();
   int count = 0;
   sum.drain([&](LocalIndex j, double value) {
-    keys[count] = j < own ? j : ghost_keys_[j - own];
+    keys[count] = j < own ? j : columns_.ghost_keys[j - own];
     sums[count++] = value;
   });
 
@@ -230,23 +235,28 @@ void RowWriter::add_row(RowSum& sum) {
   for (int k = 0; k < count; ++k) put(places[k], keys[k], sums[k]);
 }
 
-Matrix RowWriter::finish() {
-  drop_unused_ghosts(matrix_.local, matrix_.ghosts);
-  return std::move(matrix_);
-}
-
 NumberedColumns number_columns(const Layout& layout, std::span<const GlobalIndex> columns) {
   NumberedColumns numbered{HostArray<LocalIndex>(columns.size()), {}, layout.local_size()};
+  const auto others_of_parts =
+      split_evenly(columns.size()).map([&](std::size_t first, std::size_t end) {
+        HostArray<std::size_t> found;
+        found.reserve(end - first);
+        for (std::size_t i = first; i < end; ++i) {
+          numbered.local[i] = layout.to_local(columns[i]);
+          if (numbered.local[i] < 0) found.push_back(i);
+        }
+        return found;
+      });
   HostArray<std::size_t> others;
-  others.reserve(columns.size());
   GlobalIndex lowest = layout.global_size();
   GlobalIndex highest = 0;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    numbered.local[i] = layout.to_local(columns[i]);
-    if (numbered.local[i] >= 0 || columns[i] < 0) continue;
-    others.push_back(i);
-    lowest = std::min(lowest, columns[i]);
-    highest = std::max(highest, columns[i]);
+  for (const auto& part : others_of_parts) {
+    for (const std::size_t i : part) {
+      if (columns[i] < 0) continue;
+      others.push_back(i);
+      lowest = std::min(lowest, columns[i]);
+      highest = std::max(highest, columns[i]);
+    }
   }
   const auto words = static_cast<std::size_t>(std::abs(highest - lowest) / word_bits + 1);
   if (words <= others.size()) {
@@ -255,7 +265,9 @@ NumberedColumns number_columns(const Layout& layout, std::span<const GlobalIndex
     number_by_sorting(columns, others, numbered);
   }
   const LocalIndex none = numbered.count();
-  for (LocalIndex& j : numbered.local) j = j < 0 ? none : j;
+  for (const auto& part : others_of_parts) {
+    for (const std::size_t i : part) numbered.local[i] = columns[i] < 0 ? none : numbered.local[i];
+  }
   return numbered;
 }
 

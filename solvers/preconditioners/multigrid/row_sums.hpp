@@ -150,21 +150,28 @@ class RowSum {
   std::size_t count_ = 0;
 };
 
-// Makes a matrix of such sums. It does not communicate.
+// How the columns of such sums, a rank's own and then ghosts in any order, become a matrix's.
+struct SumColumns {
+  SumColumns(const Layout& layout, std::span<const GlobalIndex> unordered);
+
+  LocalIndex own = 0;
+  LocalIndex below = 0;  // the ghosts that come before the rank's own columns
+  std::vector<GlobalIndex> ghosts;
+  // A key is a column's place in global order, counted from the rank's first own column.
+  std::vector<LocalIndex> ghost_keys;
+};
+
+// Makes rows of such sums.
 class RowWriter {
  public:
-  // The sums' columns are the rank's own and then `ghosts`, which may be in any order.
-  RowWriter(Layout rows, Layout columns, std::span<const GlobalIndex> ghosts,
-            Offset expected_nonzeros);
+  RowWriter(const SumColumns& columns, LocalIndex rows, Offset expected_nonzeros);
 
   void add_row(RowSum& sum);
-  Matrix finish();
+  Csr<double> finish() { return std::move(rows_); }
 
  private:
-  Matrix matrix_;
-  LocalIndex below_ = 0;  // the ghosts that come before the rank's own columns
-  // A key is a column's place in global order, counted from the rank's first own column.
-  std::vector<LocalIndex> ghost_keys_;
+  const SumColumns& columns_;
+  Csr<double> rows_;
   HostArray<LocalIndex> keys_;
   HostArray<double> values_;
   std::vector<std::pair<LocalIndex, double>> long_row_;

@@ -6,6 +6,7 @@
 
 #include "solvers/preconditioners/multigrid/galerkin.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::multigrid {
@@ -44,19 +45,17 @@ class InverseFactor {
 
   // Returns how many have a telling entry.
   GlobalIndex mark_sliver_rows() {
-    GlobalIndex count = 0;
-    for (LocalIndex i = 0; i < a_.local.rows(); ++i) {
+    const GlobalIndex count = sum_over_rows(a_.local, [this](LocalIndex i) {
       const SparseRow row = row_of(a_.local, i);
       const double weight = -couplings_.pull(i, unit_[i]);
-      const double own_unit = std::exchange(unit_[i], 0.0);  // leaves the diagonal out
       double largest = 0;
       for (LocalIndex k = 0; k < row.length; ++k) {
-        largest = std::max(largest, weight * row.values[k] * unit_[row.columns[k]]);
+        const LocalIndex j = row.columns[k];
+        largest = std::max(largest, j == i ? 0 : weight * row.values[k] * unit_[j]);
       }
-      unit_[i] = own_unit;
       in_sliver_[i] = largest > sliver_entry ? 1 : 0;
-      count += largest > telling_entry ? 1 : 0;
-    }
+      return largest > telling_entry ? 1 : 0;
+    });
     update_ghosts(comm_, couplings_.halo, in_sliver_);
     return comm_.sum(count);
   }
@@ -70,13 +69,13 @@ class InverseFactor {
       drop_unused_ghosts(g.local, g.ghosts);
     });
     const RowsWithGhosts rows(comm_, a_, g.ghosts);
-    for (LocalIndex i = 0; i < g.local.rows(); ++i) {
+    for_each_row(g.local, [&](LocalIndex i) {
       double* const values = g.local.values.data() + g.local.pointers[i];
       const LocalIndex count = g.local.length(i);
-      if (count > 1 && solve_row(rows, g.local.columns_of(i), in_a.columns_of(i), values)) continue;
+      if (count > 1 && solve_row(rows, g.local.columns_of(i), in_a.columns_of(i), values)) return;
       std::fill_n(values, count, 0.0);
       values[count - 1] = std::sqrt(std::fabs(couplings_.inverse[i]));
-    }
+    });
     return g;
   }
 

@@ -5,6 +5,7 @@
 
 #include "solvers/preconditioners/multigrid/coarse_layout.hpp"
 #include "solvers/sparse/assemble.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::multigrid {
@@ -18,7 +19,7 @@ constexpr double dependence = 1e-10;
 Matrix node_matrix(const BlockMatrix& a, std::span<const double> is_loose) {
   Matrix nodes = a.graph;
   with_block_shape(a.height, a.width, [&](auto h, auto w) {
-    for (LocalIndex i = 0; i < nodes.local.rows(); ++i) {
+    for_each_row(nodes.local, [&](LocalIndex i) {
       for (Offset k = nodes.local.pointers[i]; k < nodes.local.pointers[i + 1]; ++k) {
         double norm = 0;
         for (int r = 0; r < h; ++r) {
@@ -28,7 +29,7 @@ Matrix node_matrix(const BlockMatrix& a, std::span<const double> is_loose) {
         }
         nodes.local.values[k] = nodes.local.columns[k] == i ? norm : -norm;
       }
-    }
+    });
   });
   return nodes;
 }

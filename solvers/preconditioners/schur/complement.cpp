@@ -3,6 +3,7 @@
 #include "comm/halo_plan.hpp"
 #include "solvers/preconditioners/multigrid/row_sums.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/row_parts.hpp"
 #include "solvers/sparse/transpose.hpp"
 
 namespace echelon::schur {
@@ -44,11 +45,11 @@ std::vector<double> diagonal_of_product(const Communicator& comm, const Matrix& 
   const Matrix images = transposed(comm, y, false);
   const std::vector<double> w = for_columns(comm, x, weights);
   std::vector<double> diagonal(x.local.rows(), 0.0);
-  for (LocalIndex i = 0; i < x.local.rows(); ++i) {
+  for_each_row(x.local, [&](LocalIndex i) {
     for_common_entries(x, images, i, [&](Offset k, double image) {
       diagonal[i] += x.local.values[k] * w[x.local.columns[k]] * image;
     });
-  }
+  });
   return diagonal;
 }
 
@@ -150,16 +151,21 @@ Matrix product_complement(const Communicator& comm, const Blocks& blocks,
   const multigrid::RowsWithGhosts g(comm, blocks.g, blocks.b.ghosts);
   Matrix product;
   comm.agree([&] {
-    multigrid::RowSum sum(g.column_count());
-    multigrid::RowWriter writer(blocks.c.row_layout, blocks.c.column_layout, g.ghosts(),
-                                2 * b.nonzeros());
-    for (LocalIndex i = 0; i < b.rows(); ++i) {
-      for (Offset k = b.pointers[i]; k < b.pointers[i + 1]; ++k) {
-        sum.add(b.values[k] * w[b.columns[k]], g[b.columns[k]]);
+    const multigrid::SumColumns columns(blocks.c.column_layout, g.ghosts());
+    const auto rows_between = [&](LocalIndex first, LocalIndex end) {
+      multigrid::RowSum sum(g.column_count());
+      multigrid::RowWriter writer(columns, end - first, 2 * (b.pointers[end] - b.pointers[first]));
+      for (LocalIndex i = first; i < end; ++i) {
+        for (Offset k = b.pointers[i]; k < b.pointers[i + 1]; ++k) {
+          sum.add(b.values[k] * w[b.columns[k]], g[b.columns[k]]);
+        }
+        writer.add_row(sum);
       }
-      writer.add_row(sum);
-    }
-    product = writer.finish();
+      return writer.finish();
+    };
+    product = {blocks.c.row_layout, blocks.c.column_layout,
+               stacked(split_rows(b).map(rows_between)), columns.ghosts};
+    drop_unused_ghosts(product.local, product.ghosts);
   });
   if (comm.all(blocks.c.local.nonzeros() == 0 && std::ranges::count(blocks.coupling, 0.0) == 0)) {
     return product;
@@ -198,7 +204,7 @@ Matrix weighted_transport(const Communicator& comm, const Blocks& blocks,
   Matrix transport;
   comm.agree([&] {
     transport = a;
-    for (LocalIndex i = 0; i < a.local.rows(); ++i) {
+    for_each_row(a.local, [&](LocalIndex i) {
       std::ranges::fill_n(transport.local.values.begin() + a.local.pointers[i], a.local.length(i),
                           0);
       // An entry without an image meets a fixed row, and is left out.
@@ -208,7 +214,7 @@ Matrix weighted_transport(const Communicator& comm, const Blocks& blocks,
             image == 0 || a.local.values[k] == 0 ? 0 : (a.local.values[k] - image) / 2;
         transport.local.values[k] = j == i && with_mass ? w[i] : w[i] * skew * w[j];
       });
-    }
+    });
   });
   return transport;
 }
