@@ -132,6 +132,7 @@ add_library(echelon_solvers STATIC
   sparse/properties.cpp
   sparse/reach.cpp
   sparse/redistribute.cpp
+  sparse/rounding.cpp
   sparse/summary.cpp
   sparse/transpose.cpp
   sparse/triangle.cpp

@@ -5,6 +5,7 @@
 
 #include "solvers/backend/routine_list.hpp"
 #include "solvers/backend/sequel.hpp"
+#include "solvers/sparse/rounding.hpp"
 #include "solvers/sparse/triangle.hpp"
 #include "solvers/sparse/view.hpp"
 
@@ -40,6 +41,8 @@ class LocalProduct : public LocalRows {
   // Takes new values in the same pattern. If the format cannot hold them, it is spoilt and says
   // false, and the caller makes a new one.
   virtual bool refill(const Csr<T>& /*matrix*/) { return false; }
+  // As for MatrixOperator.
+  virtual std::unique_ptr<LocalProduct<float>> rounded(Rounding /*how*/) const { return nullptr; }
 };
 
 // One rank's rows of a triangle, in stages. A row depends only on rows that stand before it in

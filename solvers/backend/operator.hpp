@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "solvers/backend/sequel.hpp"
+#include "solvers/sparse/rounding.hpp"
 #include "solvers/sparse/view.hpp"
 
 namespace echelon {
@@ -51,6 +53,9 @@ class MatrixOperator : public Operator<T> {
   // Takes new values in the same pattern, layouts and ghosts, with the refusals of a first set-up.
   // Work that Device::repeatable recorded must be recorded again. Collective.
   virtual void update(const HostMatrix<T>& matrix) = 0;
+  // The same product in single precision, where that is cheaper than a set-up and no entry
+  // overflows. Otherwise null. Collective.
+  virtual std::unique_ptr<MatrixOperator<float>> rounded(Rounding /*how*/) const { return nullptr; }
 };
 
 }  // namespace echelon

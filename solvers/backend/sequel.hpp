@@ -14,7 +14,8 @@ struct Stretch {
 };
 
 // Enqueues work that only reads an operator's output. It is called for stretches that cover the
-// rows once, in any order, so that a CPU can do it while they are in cache.
+// rows once, in any order and perhaps on several threads, so that a CPU can do it while they are in
+// cache.
 using Sequel = std::function<void(Stretch)>;
 
 }  // namespace echelon

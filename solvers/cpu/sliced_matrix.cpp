@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "solvers/cpu/node.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 
 namespace echelon {
 namespace {
@@ -20,6 +21,7 @@ constexpr Offset longest_mirrored_rows = 40;
 // Once so many searches for a slice have failed in turn, only one group of rows in so many is
 // tried.
 constexpr int patient_searches = 15;
+constexpr std::size_t thin_halo_entries = 200'000;
 
 struct LooseRow {
   LocalIndex row;
@@ -33,6 +35,7 @@ LocalIndex highest_of(std::span<const LocalIndex> columns) {
   std::array<LocalIndex, lanes> highest{};
   std::size_t k = 0;
   for (; k + lanes <= columns.size(); k += lanes) {
+    read_ahead(&columns[k], lanes);
     for (std::size_t l = 0; l < lanes; ++l) highest[l] = std::max(highest[l], columns[k + l]);
   }
   for (; k < columns.size(); ++k) highest[0] = std::max(highest[0], columns[k]);
@@ -140,11 +143,6 @@ class Slicer {
         sources_(mirrors_ ? (end - first) / slice_height + 1 : 0) {
     const Offset rows = end - first;
     const Offset nonzeros = a.pointers[end] - a.pointers[first];
-    const LocalIndex highest =
-        highest_of(std::span(a.columns).subspan(a.pointers[first], nonzeros));
-    sliced_.reads_ghosts = nonzeros > 0 && a.is_ghost(highest);
-    // The ghosts of several columns are interleaved, so no vector load can take them.
-    column_end_ = columns == 1 ? highest + 1 : a.own_columns;
     sliced_.end_row = end;
     sliced_.own_columns = a.own_columns;
     sliced_.awaits_symmetry = mirrors_ && !looks_symmetric(a);
@@ -152,11 +150,6 @@ class Slicer {
     sliced_.values.reserve(nonzeros * 4 / 3 + rows + 4 * slice_height);
     sliced_.interior.wide.reserve(nonzeros + SlicedPattern::far_lead);
     sliced_.interior.narrow.reserve(nonzeros + rows);
-    // With a thin halo, a whole huge page would be mostly wasted.
-    if (highest - a.own_columns > a.own_columns / 8) {
-      sliced_.boundary.wide.reserve(nonzeros + SlicedPattern::far_lead);
-      sliced_.boundary.narrow.reserve(rows);
-    }
   }
 
   SlicedMatrix<T> slice() {
@@ -167,8 +160,8 @@ class Slicer {
     open_window(sliced_.interior, end_);
     open_window(sliced_.boundary, end_);
     add_margin();
-    if (columns_ == 1 && size_in_bytes(sliced_.boundary.wide) > column_end_ * Offset{sizeof(T)}) {
-      sliced_.joined_columns = column_end_;
+    if (columns_ == 1 && size_in_bytes(sliced_.boundary.wide) > highest_ * Offset{sizeof(T)}) {
+      sliced_.joined_columns = highest_ + 1;
     }
     for (SlicedPattern* part : {&sliced_.interior, &sliced_.boundary}) {
       std::fill_n(extend(part->wide, SlicedPattern::far_lead), SlicedPattern::far_lead, 0);
@@ -208,16 +201,36 @@ class Slicer {
                             std::ssize(part.masks)});
   }
 
+  // This is also what brings the window's columns into the cache.
+  void look_for_ghosts(LocalIndex window, LocalIndex end) {
+    const Offset first = a_.pointers[window];
+    const LocalIndex highest =
+        highest_of(std::span(a_.columns).subspan(first, a_.pointers[end] - first));
+    has_ghosts_ = a_.pointers[end] > first && a_.is_ghost(highest);
+    sliced_.reads_ghosts = sliced_.reads_ghosts || has_ghosts_;
+    highest_ = std::max(highest_, highest);
+    // The ghosts of several columns are interleaved, so no vector load can take them.
+    column_end_ = columns_ == 1 ? highest_ + 1 : a_.own_columns;
+    // With a thin halo, a whole huge page would be mostly wasted.
+    if (sliced_.boundary.wide.size() > thin_halo_entries) {
+      sliced_.boundary.wide.reserve(a_.pointers[end_] - a_.pointers[first_] +
+                                    SlicedPattern::far_lead);
+    }
+  }
+
   void add_window(LocalIndex window, LocalIndex end) {
+    look_for_ghosts(window, end);
     std::vector<LocalIndex> boundary_slices;
     std::vector<LooseRow> interior_rows;
     std::vector<LooseRow> boundary_rows;
     interior_rows.reserve(end - window);
-    boundary_rows.reserve(sliced_.reads_ghosts ? end - window : 0);
+    boundary_rows.reserve(has_ghosts_ ? end - window : 0);
     open_window(sliced_.interior, window);
     for (LocalIndex first = window; first < end; first += slice_height) {
+      read_ahead(a_.values.data() + a_.pointers[first],
+                 a_.pointers[std::min(first + slice_height, end)] - a_.pointers[first]);
       if (first + slice_height <= end && finds_slice(first)) {
-        if (sliced_.reads_ghosts && slice_reads_ghosts(first)) {
+        if (has_ghosts_ && slice_reads_ghosts(first)) {
           boundary_slices.push_back(first);
           continue;
         }
@@ -227,7 +240,7 @@ class Slicer {
         }
       }
       for (LocalIndex row = first; row < std::min(first + slice_height, end); ++row) {
-        if (sliced_.reads_ghosts && a_.reads_ghosts(row)) {
+        if (has_ghosts_ && a_.reads_ghosts(row)) {
           boundary_rows.push_back({row, a_.length(row), false});
         } else {
           interior_rows.push_back({row, a_.length(row), is_near_row(a_, row)});
@@ -467,6 +480,8 @@ class Slicer {
   LocalIndex end_;
   int columns_;
   bool mirrors_;
+  bool has_ghosts_ = false;  // in the current window
+  LocalIndex highest_ = 0;   // of the columns so far
   LocalIndex column_end_ = 0;
   int misses_ = 0;               // groups of rows since the last slice
   std::vector<Source> sources_;  // one for each slice's worth of rows

@@ -81,11 +81,9 @@ struct SlicedPattern {
 };
 
 // The rows of one thread.
-template <class T>
-struct SlicedMatrix {
+struct SlicedRows {
   SlicedPattern interior;
   SlicedPattern boundary;  // the rows that read ghosts, in the same windows
-  HostArray<T> values;     // of both: a slice's by diagonal, and a node's by column
   // The windows, in an order that finds mirrors and x in cache. The interior rows of the first
   // `early_visits` are computed while the ghosts travel.
   std::vector<LocalIndex> visits;
@@ -97,6 +95,11 @@ struct SlicedMatrix {
   LocalIndex joined_columns = 0;
   bool reads_ghosts = false;
   bool awaits_symmetry = false;  // it would have mirrors if its values were symmetric
+};
+
+template <class T>
+struct SlicedMatrix : SlicedRows {
+  HostArray<T> values;  // of both patterns: a slice's by diagonal, and a node's by column
 
   std::int64_t bytes() const { return interior.bytes() + boundary.bytes() + size_in_bytes(values); }
 };

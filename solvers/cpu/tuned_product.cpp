@@ -458,11 +458,10 @@ namespace {
 template <class T>
 class SlicedProduct final : public LocalProduct<T> {
  public:
-  SlicedProduct(SimdTarget target, const Csr<T>& matrix, int columns)
-      : multiply_(ECHELON_SIMD_FUNCTION(Multiply, target, multiply_rows<T>)),
-        bands_(split_rows(matrix).map([&](LocalIndex first, LocalIndex end) {
-          return slice_matrix(matrix, first, end, columns);
-        })),
+  SlicedProduct(SimdTarget target, std::vector<SlicedMatrix<T>> bands, int columns)
+      : target_(target),
+        multiply_(ECHELON_SIMD_FUNCTION(Multiply, target, multiply_rows<T>)),
+        bands_(std::move(bands)),
         reads_ghosts_(std::ranges::any_of(bands_, &SlicedMatrix<T>::reads_ghosts)),
         columns_(columns) {
     for (const SlicedMatrix<T>& band : bands_) {
@@ -487,6 +486,21 @@ class SlicedProduct final : public LocalProduct<T> {
               [&](int band) { held[band] = refill_slices(bands_[band], matrix) ? 1 : 0; });
     return std::ranges::count(held, 0) == 0;
   }
+  std::unique_ptr<LocalProduct<float>> rounded(Rounding how) const override {
+    if constexpr (std::is_same_v<T, double>) {
+      std::vector<SlicedMatrix<float>> bands(bands_.size());
+      std::vector<int> held(bands_.size());
+      run_parts(static_cast<int>(bands_.size()), [&](int band) {
+        const SlicedMatrix<double>& from = bands_[band];
+        bands[band] = {from, HostArray<float>(from.values.size())};
+        held[band] = round_entries<float>(how, from.values, bands[band].values.data()) ? 1 : 0;
+      });
+      if (std::ranges::count(held, 0) == 0) {
+        return std::make_unique<SlicedProduct<float>>(target_, std::move(bands), columns_);
+      }
+    }
+    return nullptr;
+  }
   bool set_sequel(const Sequel* sequel) override {
     sequel_ = sequel;
     return true;
@@ -508,6 +522,7 @@ class SlicedProduct final : public LocalProduct<T> {
     run_parts(static_cast<int>(bands_.size()), std::cref(take));
   }
 
+  SimdTarget target_;
   Multiply multiply_;
   std::vector<SlicedMatrix<T>> bands_;  // one for each thread
   bool reads_ghosts_;
@@ -521,7 +536,10 @@ class SlicedProduct final : public LocalProduct<T> {
 template <class T>
 std::unique_ptr<LocalProduct<T>> make_tuned_product(SimdTarget target, const Csr<T>& matrix,
                                                     int columns) {
-  return std::make_unique<SlicedProduct<T>>(target, matrix, columns);
+  const auto band = [&](LocalIndex first, LocalIndex end) {
+    return slice_matrix(matrix, first, end, columns);
+  };
+  return std::make_unique<SlicedProduct<T>>(target, split_rows(matrix).map(band), columns);
 }
 
 #define INSTANTIATE(T) \

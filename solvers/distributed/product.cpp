@@ -9,18 +9,17 @@ namespace {
 template <class T>
 class Product final : public MatrixOperator<T> {
  public:
-  Product(Device& device, const Csr<T>& matrix, HaloPlan plan, int columns)
+  Product(Device& device, std::unique_ptr<LocalProduct<T>> rows, HaloPlan plan, Offset own_entries,
+          int columns)
       : device_(device),
         columns_(columns),
-        halo_(device, plan.exported, plan.ghost_count, columns),
-        sends_(std::move(plan.sends)),
-        receives_(std::move(plan.receives)),
-        rows_(device.kernels<T>().make_product(matrix, columns)),
-        vector_entries_((Offset{matrix.rows()} + matrix.own_columns + plan.ghost_count) * columns) {
-  }
+        plan_(std::move(plan)),
+        halo_(device, plan_.exported, plan_.ghost_count, columns),
+        rows_(std::move(rows)),
+        own_entries_(own_entries) {}
 
   void apply(View<const T> x, View<T> y) override {
-    halo_.begin(x, sends_, receives_);
+    halo_.begin(x, plan_.sends, plan_.receives);
     rows_->interior(x, y);
     halo_.end();
     rows_->boundary(x, halo_.ghosts(), y);
@@ -32,7 +31,7 @@ class Product final : public MatrixOperator<T> {
   }
 
   std::int64_t bytes_moved() const override {
-    return rows_->matrix_bytes() + vector_entries_ * sizeof(T);
+    return rows_->matrix_bytes() + (own_entries_ + plan_.ghost_count) * columns_ * sizeof(T);
   }
 
   void update(const HostMatrix<T>& matrix) override {
@@ -44,14 +43,24 @@ class Product final : public MatrixOperator<T> {
     });
   }
 
+  std::unique_ptr<MatrixOperator<float>> rounded(Rounding how) const override {
+    std::unique_ptr<MatrixOperator<float>> product;
+    device_.comm().agree([&] {
+      if (auto rows = rows_->rounded(how)) {
+        product = std::make_unique<Product<float>>(device_, std::move(rows), plan_, own_entries_,
+                                                   columns_);
+      }
+    });
+    return device_.comm().all(product != nullptr) ? std::move(product) : nullptr;
+  }
+
  private:
   Device& device_;
   int columns_;
+  HaloPlan plan_;
   HaloExchange<T> halo_;
-  std::vector<Segment> sends_;
-  std::vector<Segment> receives_;
   std::unique_ptr<LocalProduct<T>> rows_;
-  Offset vector_entries_;
+  Offset own_entries_;  // of one x and one y
 };
 
 }  // namespace
@@ -62,7 +71,9 @@ std::unique_ptr<MatrixOperator<T>> make_product(Device& device, const HostMatrix
   HaloPlan plan = plan_halo(device.comm(), matrix.column_layout, matrix.ghosts);
   std::unique_ptr<MatrixOperator<T>> product;
   device.comm().agree([&] {
-    product = std::make_unique<Product<T>>(device, matrix.local, std::move(plan), columns);
+    product = std::make_unique<Product<T>>(
+        device, device.kernels<T>().make_product(matrix.local, columns), std::move(plan),
+        Offset{matrix.local.rows()} + matrix.local.own_columns, columns);
   });
   return product;
 }

@@ -62,8 +62,15 @@ PreconditionerTask<T> BuiltPreconditioner<T>::task_for(const PreconditionerSourc
     }
     return *product_;
   };
-  return {device_,  source.matrix,          product,         options_,    columns_, source.log,
-          &levels_, source.expects_updates, std::identity(), source.hints};
+  PreconditionerTask<T> task{device_,         source.matrix, product,  options_,
+                             columns_,        source.log,    &levels_, source.expects_updates,
+                             std::identity(), source.hints};
+  if (source.system_product) {
+    task.system_product = [&source]() -> const MatrixOperator<T>& {
+      return *source.system_product();
+    };
+  }
+  return task;
 }
 
 template <class T>

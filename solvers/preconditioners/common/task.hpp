@@ -41,6 +41,8 @@ struct PreconditionerTask {
   // A row's number as the user knows it, for messages. Collective.
   std::function<GlobalIndex(GlobalIndex)> original_row = std::identity();
   FactorHints<T> hints;
+  // The system's product, which it may not keep. Empty if the matrix is another.
+  std::function<const MatrixOperator<T>&()> system_product;
   const ColouredBlocks* blocks = nullptr;  // that the matrix has been renumbered into
 };
 

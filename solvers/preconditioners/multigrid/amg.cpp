@@ -48,7 +48,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
     Matrix copy;
     const Matrix& a = finest_matrix(comm, task.matrix, nodes_, copy);
     const Layout& outer = task.matrix.row_layout;
-    const bool in_place = a.row_layout == outer && nodes_.is_interleaved();
+    in_place_ = a.row_layout == outer && nodes_.is_interleaved();
     const Unknowns unknowns = finest_unknowns(task.device, plan_.options, nodes_, a);
     Couplings couplings(comm, a, strength_threshold);
     plan_for(task, couplings);
@@ -58,7 +58,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
       auto level =
           std::make_unique<Level<C>>(plan_, a, std::move(couplings), unknowns, product, Descent{});
       finest = level.get();
-      if (in_place) return level;
+      if (in_place_) return level;
       const HostMatrix<C> back = from_finest<C>(nodes_, a.row_layout, outer);
       auto in = make_product(task.device, transposed(comm, back, false), task.columns);
       auto out = make_product(task.device, back, task.columns);
@@ -73,7 +73,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
         whole_ = std::move(rounding);
       }
     }
-    if (!whole_) whole_ = cycle_in(finest_, in_place ? &task.product() : nullptr);
+    if (!whole_) whole_ = cycle_in(finest_, in_place_ ? &task.product() : nullptr);
     task.log.note(summary_of(plan_));
     if (task.levels != nullptr) *task.levels = plan_.levels;
   }
@@ -112,6 +112,10 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
     plan_.scale = plan_.single ? std::ldexp(1.0, -std::ilogb(couplings.largest_tied_diagonal)) : 1;
     plan_.levels.clear();
     plan_.recoarsened = false;
+    if constexpr (std::is_same_v<T, double>) {
+      const bool lends = plan_.single && in_place_ && task.system_product;
+      plan_.unrounded = lends ? &task.system_product() : nullptr;
+    }
   }
 
   template <class C>
@@ -126,6 +130,7 @@ class Hierarchy final : public Forwarding<T, Preconditioner<T>> {
 
   Plan plan_;
   Nodes nodes_;
+  bool in_place_ = false;  // the finest level has the rows of the task
   OperatorPointer<T> whole_;
   // Within `whole_`: the first, or the other two.
   Level<T>* finest_ = nullptr;

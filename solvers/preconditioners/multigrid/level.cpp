@@ -1,7 +1,5 @@
 #include "solvers/preconditioners/multigrid/level.hpp"
 
-#include <cstring>
-
 #include "solvers/direct/direct.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
@@ -32,41 +30,29 @@ constexpr double cheap_level_share = 0.2;
 constexpr double most_factor_flops = 5000;
 constexpr std::int64_t most_factor_nonzeros = 3;
 
+Rounding rounding_by(const Plan& plan, double scale) {
+  return {scale, plan.single ? least_single_entry : 0};
+}
+
 template <class T>
 void scale_entries(const Plan& plan, const HostArray<double>& values, double scale,
                    HostArray<T>& entries) {
-  const double least = plan.single ? least_single_entry : 0;
   plan.device.comm().agree([&] { entries.resize(values.size()); });
-  // Two at a time, as every processor can.
-  using Pair = double __attribute__((vector_size(2 * sizeof(double))));
-  using Rounded [[gnu::vector_size(2 * sizeof(T))]] = T;
-  const bool finite = split_evenly(values.size()).all([&](std::size_t first, std::size_t end) {
-    auto in_range = Pair{} == 0;
-    const auto scale_some = [&in_range, scale, least, from = values.data(), to = entries.data()](
-                                std::size_t k, std::size_t count) {
-      Pair pair{};
-      std::memcpy(&pair, from + k, count * sizeof(double));
-      pair *= scale;
-      const Pair size = pair > -pair ? pair : -pair;
-      in_range &= size <= double{std::numeric_limits<T>::max()};
-      const Rounded rounded = __builtin_convertvector(size < least ? Pair{} : pair, Rounded);
-      std::memcpy(to + k, &rounded, count * sizeof(T));
-    };
-    std::size_t k = first;
-    for (; k + 2 <= end; k += 2) scale_some(k, 2);
-    if (k < end) scale_some(k, 1);
-    return in_range[0] != 0 && in_range[1] != 0;
-  });
-  if (!plan.device.comm().all(finite)) throw unsuited("the entries of a level overflow");
+  if (!plan.device.comm().all(round_entries<T>(rounding_by(plan, scale), values, entries.data()))) {
+    throw unsuited("the entries of a level overflow");
+  }
 }
 
-// In single precision, the matrix is left in `rounded`.
+// For the last level recorded. A matrix that it makes in single precision is left in `rounded`.
 template <class T>
 std::unique_ptr<MatrixOperator<T>> level_product(const Plan& plan, const Matrix& a,
                                                  HostMatrix<T>& rounded) {
   if constexpr (std::is_same_v<T, double>) {
     return make_product(plan.device, a, plan.columns);
   } else {
+    if (plan.levels.size() == 1 && plan.unrounded != nullptr) {
+      if (auto product = plan.unrounded->rounded(rounding_by(plan, plan.scale))) return product;
+    }
     plan.device.comm().agree([&] {
       rounded = {a.row_layout, a.column_layout, {copy_of(a.local)}, a.ghosts};
     });
@@ -291,6 +277,11 @@ bool Level<T>::refill(Plan& plan, const Matrix& a) {
   typename LevelCycle<T>::Parts& parts = cycle_->parts();
   if constexpr (std::is_same_v<T, double>) {
     if (parts.own_a) parts.own_a->update(a);
+  } else if (parts.own_a && rounded.rows() == 0) {
+    plan.device.synchronize();
+    parts.own_a.reset();
+    parts.own_a = level_product(plan, a, rounded);
+    parts.a = parts.own_a.get();
   } else if (parts.own_a) {
     scale_entries(plan, a.local.values, plan.scale, rounded.local.values);
     parts.own_a->update(rounded);

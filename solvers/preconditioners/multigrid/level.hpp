@@ -21,6 +21,8 @@ struct Plan {
   std::vector<LevelSize> levels;  // so far
   bool recoarsened = false;       // an update has coarsened some level afresh
   bool indefinite = false;        // as the diagonal of some level has shown
+  // The finest level's product in double precision, during a set-up or an update. It may be null.
+  const MatrixOperator<double>* unrounded = nullptr;
 };
 
 // How a level was reached.
@@ -47,7 +49,8 @@ class Level final : public Forwarding<T> {
   struct Analysis {
     Couplings couplings;
     CoarsenedRows coarsened;
-    HostMatrix<T> rounded;  // the matrix of the level's own product, in single precision
+    HostMatrix<T>
+        rounded;  // the matrix of the level's own product in single precision, if it had one
     std::optional<Coarsening> next;
     Descent to_next;
   };
