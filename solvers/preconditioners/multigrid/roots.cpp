@@ -12,6 +12,18 @@ namespace {
 constexpr GlobalIndex reaches_in_stretch = 16;
 constexpr GlobalIndex shortest_stretch = GlobalIndex{1} << 15U;
 constexpr GlobalIndex longest_stretch = GlobalIndex{1} << 20U;
+// In an order of compact cells, some entries lie at every distance, where a band has none beyond a
+// few reaches. Seams shrink only slowly there, while the ranks that wait for each other multiply.
+constexpr GlobalIndex reaches_in_band = 4;
+constexpr double most_entries_beyond_band = 0.01;
+constexpr GlobalIndex reaches_in_compact_stretch = 2;
+
+GlobalIndex stretch_for(const Reach& reach) {
+  const GlobalIndex usual = reach.of_most_rows();
+  const bool is_band = reach.share_beyond(reaches_in_band * usual) <= most_entries_beyond_band;
+  return std::clamp(usual * (is_band ? reaches_in_stretch : reaches_in_compact_stretch),
+                    shortest_stretch, longest_stretch);
+}
 
 // First each stretch of rows finds the aggregates that lie within it, in the natural order, which
 // packs them tightly. Stretches need nothing of each other, so no rank waits for more than one.
@@ -25,8 +37,7 @@ class RootFinder {
         back_(reversed(couplings.halo)),
         rows_(a.local.rows()),
         first_row_(rows_ == 0 ? 0 : a.row_layout.to_global(0)),
-        stretch_(std::clamp(reaches_in_stretch * Reach(comm, a).of_most_rows(), shortest_stretch,
-                            longest_stretch)),
+        stretch_(stretch_for(Reach(comm, a))),
         apart_(couplings.bar.size()),
         taken_(filled<std::uint8_t>(couplings.bar.size(), 0)),
         taker_(filled<LocalIndex>(couplings.bar.size(), -1)) {
