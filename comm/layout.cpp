@@ -42,7 +42,7 @@ Error too_few_ranks(GlobalIndex length) {
 }
 
 Layout::Layout(GlobalIndex length, std::span<const Share> shares, int rank) : length_(length) {
-  std::map<int, GlobalIndex> owned;
+  std::vector<GlobalIndex> owned;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const auto [begin, owner] = shares[i];
     const GlobalIndex end = i + 1 < shares.size() ? shares[i + 1].begin : length;
@@ -50,6 +50,7 @@ Layout::Layout(GlobalIndex length, std::span<const Share> shares, int rank) : le
     if (begin > end || begin % sum_block() != 0) {
       throw std::logic_error("a layout's shares must ascend in whole blocks");
     }
+    if (owner >= std::ssize(owned)) owned.resize(2 * static_cast<std::size_t>(owner) + 1, 0);
     owned[owner] += end - begin;
     if (owned[owner] > most_local_indices) {
       throw too_few_ranks(length);

@@ -165,11 +165,16 @@ RowsWithGhosts::RowsWithGhosts(const Communicator& comm, const Matrix& matrix,
     cursors[owner] = {plan.receives[s].begin, begin};
   }
   fetched_.reserve(wanted.size());
-  for (const GlobalIndex global_row : wanted) {
-    auto& [row, entry] = cursors.at(matrix.row_layout.owner(global_row));
-    fetched_.push_back(
-        {fetched_columns_.data() + entry, fetched_values_.data() + entry, lengths[row]});
-    entry += lengths[row++];
+  const std::span<const Layout::Share> shares = matrix.row_layout.shares();
+  for (std::size_t k = 0; k < wanted.size();) {
+    const std::size_t s = matrix.row_layout.share_of(wanted[k]);
+    const GlobalIndex end = s + 1 < shares.size() ? shares[s + 1].begin : matrix.rows();
+    auto& [row, entry] = cursors.at(shares[s].owner);
+    for (; k < wanted.size() && wanted[k] >= shares[s].begin && wanted[k] < end; ++k) {
+      fetched_.push_back(
+          {fetched_columns_.data() + entry, fetched_values_.data() + entry, lengths[row]});
+      entry += lengths[row++];
+    }
   }
 }
 
