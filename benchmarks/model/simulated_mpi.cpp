@@ -20,18 +20,20 @@ namespace {
 
 constexpr std::size_t stack_bytes = 256 << 10;
 
-// Set when a transfer has ended.
-using Flag = std::shared_ptr<bool>;
+using Flag = std::shared_ptr<Ending>;
 using Channel = std::pair<int, int>;  // the tag, then the sender
 
 struct Envelope {
   std::vector<char> bytes;
   Flag taken;
+  Moment arrival;
+  bool is_synchronous;
 };
 
 struct Posting {
   void* place;
   Flag filled;
+  Moment posted;
 };
 
 struct SimulatedRank {
@@ -47,13 +49,14 @@ struct SimulatedRank {
 
 struct Simulation {
   const std::function<void()>& work;
+  Timeline& timeline;
   std::vector<SimulatedRank> ranks;
   ucontext_t scheduler{};
   int current = 0;
   int in_collective = 0;
   int collectives_done = 0;
   int in_barrier = 0;
-  Flag barrier_done = std::make_shared<bool>(false);
+  Flag barrier_done = std::make_shared<Ending>();
   std::map<MPI_Request, Flag> requests;
   std::intptr_t next_request = 1;
 
@@ -63,14 +66,26 @@ struct Simulation {
 
 Simulation* simulation = nullptr;
 
+// Stops the rank's clock while the simulation does its own work, and others have their turns.
+class MpiCall {
+ public:
+  enum Kind { plain, poll };
+
+  explicit MpiCall(Kind kind = plain) : polls_(kind == poll) {
+    simulation->timeline.enter_mpi(simulation->current, polls_);
+  }
+  ~MpiCall() { simulation->timeline.leave_mpi(simulation->current, polls_); }
+  MpiCall(const MpiCall&) = delete;
+  MpiCall& operator=(const MpiCall&) = delete;
+
+ private:
+  bool polls_;
+};
+
 void give_way(std::function<bool()> until = {}) {
   SimulatedRank& me = simulation->me();
   me.may_go_on = std::move(until);
   swapcontext(&me.context, &simulation->scheduler);
-}
-
-void wait_for(const Flag& flag) {
-  if (!*flag) give_way([&flag] { return *flag; });
 }
 
 MPI_Request request_for(Flag flag) {
@@ -82,8 +97,21 @@ MPI_Request request_for(Flag flag) {
   return request;
 }
 
+void wait_for(std::span<MPI_Request> requests) {
+  std::vector<Ending> endings;
+  endings.reserve(requests.size());
+  for (MPI_Request& request : requests) {
+    if (request == MPI_REQUEST_NULL) continue;
+    const Flag flag =
+        simulation->requests.extract(std::exchange(request, MPI_REQUEST_NULL)).mapped();
+    if (!flag->is_known) give_way([&flag] { return flag->is_known; });
+    endings.push_back(*flag);
+  }
+  simulation->timeline.wait(simulation->current, endings);
+}
+
 // The last rank to arrive does the work for all, on their operands.
-void collective(void* operand, const std::function<void()>& work) {
+void meet(void* operand, const std::function<void()>& work) {
   simulation->me().operand = operand;
   const int number = simulation->collectives_done;
   if (++simulation->in_collective < simulation->size()) {
@@ -93,6 +121,14 @@ void collective(void* operand, const std::function<void()>& work) {
   work();
   simulation->in_collective = 0;
   ++simulation->collectives_done;
+}
+
+// Each level of its tree passes so many bytes on.
+void collective(void* operand, std::size_t bytes, const std::function<void()>& work) {
+  meet(operand, [&] {
+    work();
+    simulation->timeline.collective(bytes);
+  });
 }
 
 void copy_to_all(const void* from, std::size_t bytes) {
@@ -131,35 +167,44 @@ auto first_in(Queue& queue, int tag, int sender) {
   return fits ? found : queue.end();
 }
 
-Flag send_to(int receiver, int tag, const void* data, std::size_t bytes) {
-  simulation->me().peers.insert(receiver);
-  SimulatedRank& other = simulation->ranks.at(receiver);
-  const auto posting = first_in(other.posted, tag, simulation->current);
-  Flag taken = std::make_shared<bool>(posting != other.posted.end());
-  const auto* first = static_cast<const char*>(data);
-  if (*taken) {
-    std::copy_n(first, bytes, static_cast<char*>(posting->second.place));
-    *posting->second.filled = true;
-    other.posted.erase(posting);
-  } else {
-    other.arrived.emplace(Channel{tag, simulation->current},
-                          Envelope{{first, first + bytes}, taken});
-  }
-  return taken;
+void deliver(const Envelope& envelope, std::span<const char> bytes, const Posting& posting) {
+  std::copy_n(bytes.data(), bytes.size(), static_cast<char*>(posting.place));
+  simulation->timeline.match(envelope.arrival, posting.posted, bytes.size(),
+                             envelope.is_synchronous, *envelope.taken, *posting.filled);
 }
 
-Flag receive_from(int sender, int tag, void* place) {
+// As strict as MPI allows: a rank that waits for it goes on only once the message has been taken.
+MPI_Request send_to(int receiver, int tag, const void* data, std::size_t size,
+                    bool is_synchronous) {
+  simulation->me().peers.insert(receiver);
+  SimulatedRank& other = simulation->ranks.at(receiver);
+  const std::span bytes(static_cast<const char*>(data), size);
+  const Flag taken = std::make_shared<Ending>();
+  Envelope envelope{
+      {}, taken, simulation->timeline.send(simulation->current, size), is_synchronous};
+  const auto posting = first_in(other.posted, tag, simulation->current);
+  if (posting != other.posted.end()) {
+    deliver(envelope, bytes, posting->second);
+    other.posted.erase(posting);
+  } else {
+    envelope.bytes.assign(bytes.begin(), bytes.end());
+    other.arrived.emplace(Channel{tag, simulation->current}, std::move(envelope));
+  }
+  return request_for(taken);
+}
+
+MPI_Request receive_from(int sender, int tag, void* place) {
   SimulatedRank& me = simulation->me();
+  const Posting posting{place, std::make_shared<Ending>(),
+                        simulation->timeline.now(simulation->current)};
   const auto envelope = first_in(me.arrived, tag, sender);
-  Flag filled = std::make_shared<bool>(envelope != me.arrived.end());
-  if (*filled) {
-    std::ranges::copy(envelope->second.bytes, static_cast<char*>(place));
-    *envelope->second.taken = true;
+  if (envelope != me.arrived.end()) {
+    deliver(envelope->second, envelope->second.bytes, posting);
     me.arrived.erase(envelope);
   } else {
-    me.posted.emplace(Channel{tag, sender}, Posting{place, filled});
+    me.posted.emplace(Channel{tag, sender}, posting);
   }
-  return filled;
+  return request_for(posting.filled);
 }
 
 bool probe(int sender, int tag, MPI_Status* status) {
@@ -173,6 +218,7 @@ bool probe(int sender, int tag, MPI_Status* status) {
 }
 
 void run_one_rank() {
+  simulation->timeline.leave_mpi(simulation->current, false);
   simulation->work();
   simulation->me().finished = true;
 }
@@ -199,8 +245,8 @@ bool give_each_a_turn() {
 
 }  // namespace
 
-int run_simulated_ranks(int ranks, const std::function<void()>& work) {
-  Simulation state{work, std::vector<SimulatedRank>(ranks)};
+int run_simulated_ranks(Timeline& timeline, const std::function<void()>& work) {
+  Simulation state{work, timeline, std::vector<SimulatedRank>(timeline.ranks())};
   simulation = &state;
   std::ranges::for_each(state.ranks, prepare);
   while (give_each_a_turn()) {
@@ -212,6 +258,16 @@ int run_simulated_ranks(int ranks, const std::function<void()>& work) {
     most_peers = std::max(most_peers, rank.peers.size());
   }
   return static_cast<int>(most_peers);
+}
+
+int run_simulated_ranks(int ranks, const std::function<void()>& work) {
+  Timeline timeline(ranks);
+  return run_simulated_ranks(timeline, work);
+}
+
+void end_simulated_phase(PhaseCost& cost) {
+  const MpiCall call;
+  meet(nullptr, [&] { cost = simulation->timeline.end_phase(); });
 }
 
 }  // namespace echelon
@@ -254,78 +310,100 @@ int MPI_Comm_size(MPI_Comm, int* size) {
 }
 
 int MPI_Barrier(MPI_Comm) {
-  collective(nullptr, [] {});
+  const MpiCall call;
+  collective(nullptr, 0, [] {});
   return MPI_SUCCESS;
 }
 
 int MPI_Ibarrier(MPI_Comm, MPI_Request* request) {
+  const MpiCall call;
   *request = request_for(simulation->barrier_done);
+  Moment& last = simulation->barrier_done->moment;
+  last = later(last, simulation->timeline.now(simulation->current));
   if (++simulation->in_barrier < simulation->size()) return MPI_SUCCESS;
   simulation->in_barrier = 0;
-  *std::exchange(simulation->barrier_done, std::make_shared<bool>(false)) = true;
+  *simulation->barrier_done = {true, simulation->timeline.collective_from(last, 0)};
+  simulation->barrier_done = std::make_shared<Ending>();
   return MPI_SUCCESS;
 }
 
 int MPI_Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm) {
-  collective(data, [&] { copy_to_all(simulation->ranks[root].operand, bytes_of(count, type)); });
+  const MpiCall call;
+  const std::size_t bytes = bytes_of(count, type);
+  collective(data, bytes, [&] { copy_to_all(simulation->ranks[root].operand, bytes); });
   return MPI_SUCCESS;
 }
 
 int MPI_Scan(const void* in, void* out, int count, MPI_Datatype type, MPI_Op how, MPI_Comm) {
+  const MpiCall call;
   if (in != MPI_IN_PLACE) std::memcpy(out, in, bytes_of(count, type));
-  collective(out, [&] { scan_operands(count, type, how); });
+  collective(out, bytes_of(count, type), [&] { scan_operands(count, type, how); });
   return MPI_SUCCESS;
 }
 
-int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op how,
-                  MPI_Comm comm) {
-  MPI_Scan(in, out, count, type, how, comm);
-  return MPI_Bcast(out, count, type, simulation->size() - 1, comm);
+int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op how, MPI_Comm) {
+  const MpiCall call;
+  const std::size_t bytes = bytes_of(count, type);
+  if (in != MPI_IN_PLACE) std::memcpy(out, in, bytes);
+  collective(out, bytes, [&] {
+    scan_operands(count, type, how);
+    copy_to_all(simulation->ranks.back().operand, bytes);
+  });
+  return MPI_SUCCESS;
 }
 
 int MPI_Allgather(const void* in, int count, MPI_Datatype type, void* out, int, MPI_Datatype,
                   MPI_Comm) {
+  const MpiCall call;
   const std::size_t bytes = bytes_of(count, type);
+  const std::size_t all_bytes = simulation->ranks.size() * bytes;
   std::memcpy(static_cast<char*>(out) + simulation->current * bytes, in, bytes);
-  collective(out, [&] {
+  collective(out, all_bytes / std::max(simulation->timeline.tree_levels(), 1), [&] {
     for (std::size_t rank = 0; rank < simulation->ranks.size(); ++rank) {
       std::memmove(static_cast<char*>(out) + rank * bytes,
                    static_cast<char*>(simulation->ranks[rank].operand) + rank * bytes, bytes);
     }
-    copy_to_all(out, simulation->ranks.size() * bytes);
+    copy_to_all(out, all_bytes);
   });
   return MPI_SUCCESS;
 }
 
 int MPI_Issend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm,
                MPI_Request* request) {
-  *request = request_for(send_to(to, tag, data, bytes_of(count, type)));
+  const MpiCall call;
+  *request = send_to(to, tag, data, bytes_of(count, type), true);
   return MPI_SUCCESS;
 }
 
-// As strict as MPI allows: it ends only once the message has been taken.
-int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm,
               MPI_Request* request) {
-  return MPI_Issend(data, count, type, to, tag, comm, request);
+  const MpiCall call;
+  *request = send_to(to, tag, data, bytes_of(count, type), false);
+  return MPI_SUCCESS;
 }
 
 int MPI_Irecv(void* data, int, MPI_Datatype, int from, int tag, MPI_Comm, MPI_Request* request) {
-  *request = request_for(receive_from(from, tag, data));
+  const MpiCall call;
+  *request = receive_from(from, tag, data);
   return MPI_SUCCESS;
 }
 
 int MPI_Recv(void* data, int, MPI_Datatype, int from, int tag, MPI_Comm, MPI_Status*) {
-  wait_for(receive_from(from, tag, data));
+  const MpiCall call;
+  MPI_Request request = receive_from(from, tag, data);
+  wait_for({&request, 1});
   return MPI_SUCCESS;
 }
 
 int MPI_Iprobe(int from, int tag, MPI_Comm, int* found, MPI_Status* status) {
+  const MpiCall call(MpiCall::poll);
   *found = probe(from, tag, status) ? 1 : 0;
   if (*found == 0) give_way();
   return MPI_SUCCESS;
 }
 
 int MPI_Probe(int from, int tag, MPI_Comm, MPI_Status* status) {
+  const MpiCall call;
   if (!probe(from, tag, status)) give_way([=] { return probe(from, tag, status); });
   return MPI_SUCCESS;
 }
@@ -336,20 +414,22 @@ int MPI_Get_count(const MPI_Status* status, MPI_Datatype, int* count) {
 }
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status*) {
-  for (int i = 0; i < count; ++i) {
-    if (requests[i] == MPI_REQUEST_NULL) continue;
-    wait_for(simulation->requests.extract(std::exchange(requests[i], MPI_REQUEST_NULL)).mapped());
-  }
+  const MpiCall call;
+  wait_for(std::span(requests, count));
   return MPI_SUCCESS;
 }
 
 int MPI_Testall(int count, MPI_Request requests[], int* ended, MPI_Status*) {
+  const MpiCall call(MpiCall::poll);
   const auto has_ended = [](MPI_Request request) {
-    return request == MPI_REQUEST_NULL || *simulation->requests.at(request);
+    return request == MPI_REQUEST_NULL || simulation->requests.at(request)->is_known;
   };
   *ended = std::all_of(requests, requests + count, has_ended) ? 1 : 0;
-  if (*ended != 0) return MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-  give_way();
+  if (*ended != 0) {
+    wait_for(std::span(requests, count));
+  } else {
+    give_way();
+  }
   return MPI_SUCCESS;
 }
 

@@ -222,11 +222,16 @@ def test_check_refuses_a_matrix_too_large_for_rcm(echelon):
     echelon("check", "case.yaml").fails(2, "the rcm ordering", "50 million", "has 63760000")
 
 
+def run_model(*arguments):
+    """The cells of its table, and what it says beside that."""
+    program = Path(BINARY).with_name("scaling_model")
+    run = subprocess.run([program, *arguments], text=True, capture_output=True, check=True)
+    return [line.strip("| ").split(" | ") for line in run.stdout.splitlines()[2:]], run.stderr
+
+
 def test_the_model_counts_what_a_real_job_exchanges(echelon):
     """The model's ranks are simulated. A cut through a grid of 16 has 256 points on each side."""
-    program = Path(BINARY).with_name("scaling_model")
-    table = subprocess.check_output([program, "diffusion7", "16", "4", "200"], text=True)
-    cells = [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
+    cells, _ = run_model("diffusion7", "16", "4", "200")
     rows = {(int(ranks), placement): rest for ranks, placement, *rest in cells}
     case = {"matrix": {"generate": "diffusion7", "size": 16}, "operation": "spmv", "vector": "ones"}
     halo = echelon.run(case, ranks=4).ok().step["halo"]
@@ -236,3 +241,26 @@ def test_the_model_counts_what_a_real_job_exchanges(echelon):
     # No step of the set-up writes to all ranks.
     assert int(rows[200, "rows"][0]) <= 4
     assert int(rows[200, "multicolor"][0]) < 20
+    assert float(rows[200, "rows"][-1]) < float(rows[200, "blocks"][-1])
+
+
+def test_the_model_solves_as_a_real_job_does(echelon):
+    options = "--solve --cells --profile --runs 1 --estimate 12 --few-rows 4000".split()
+    (alone, eight, estimate), profile = run_model("diffusion7", "8000", "1", "8", *options)
+    case = {
+        "matrix": {"generate": "diffusion7", "size": 40},
+        "operation": "solve",
+        "rhs": "ones",
+        "reorder": "cells",
+        "solver": {"rtol": 1e-8},
+    }
+    iterations = echelon.run(case, ranks=2).ok().step["iterations"]
+    assert eight[:4] == ["8", "64000", "cg with amg, cells", str(iterations)]
+    assert estimate[:3] == ["12", "96000", "cg with amg, cells (estimate)"]
+    assert alone[6] == "100%" and alone[-3:] == ["0", "0", "0"]
+    # These hold for any times: no rank's work is longer than the critical path, which has at least
+    # the three levels of latency of each collective.
+    set_up, solve, _, _, work, network, _, collectives = eight[4:]
+    assert float(set_up) + float(solve) + 1 > float(work)
+    assert float(network) + 0.5 > int(collectives) * 3 * 2e-3 > 1
+    assert "galerkin_product" in profile and "ConjugateGradient::iterate" in profile
