@@ -10,7 +10,7 @@ add_executable(echelon_benchmark
   petsc_entrants.cpp
   race.cpp
 )
-target_link_libraries(echelon_benchmark PRIVATE echelon_io PkgConfig::Petsc Eigen3::Eigen ${CMAKE_DL_LIBS}
+target_link_libraries(echelon_benchmark PRIVATE echelon_io echelon_engine PkgConfig::Petsc Eigen3::Eigen ${CMAKE_DL_LIBS}
                       nlohmann_json::nlohmann_json)
 
 add_executable(petsc_benchmark petsc_client.cpp)

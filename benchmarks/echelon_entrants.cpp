@@ -1,9 +1,10 @@
+#include "base/threads.hpp"
 #include "benchmarks/entrants.hpp"
+#include "engine/job.hpp"
 #include "solvers/backend/vectors.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/distributed/triangular_solve.hpp"
 #include "solvers/distributed/wavefront.hpp"
-#include "solvers/solver.hpp"
 #include "solvers/sparse/assemble.hpp"
 
 namespace echelon::benchmark {
@@ -51,32 +52,33 @@ Entrant operator_entrant(std::string name, Device& device, const Problem& proble
   return {std::move(name), run, result, op->bytes_moved() * columns / together, analysis};
 }
 
-// Moving the rows, there and back, counts in its time.
-Entrant cg_entrant(std::string name, Device& device, const Problem& problem) {
+}  // namespace
+
+Entrant echelon_cg(std::string name, Device& device, const Problem& problem,
+                   const PreconditionerOptions& preconditioner, int threads) {
   const auto x = std::make_shared<HostVectors<double>>();
-  const auto solve = [&device, x](const HostMatrix<double>& a, const HostVectors<double>& b) {
+  const Computation computation{.operation = Operation::solve,
+                                .solver = {MethodKind::cg, preconditioner, cg_rtol}};
+  const auto run = [&device, &problem, x, computation, threads] {
+    const ThreadScope scope({threads});
     Log log;
+    const EngineOptions options;
+    PosedMatrix<double> posed{.as_read =
+                                  MatrixPointer<double>(&problem.matrix, [](const auto*) {})};
+    derive_operator(device.comm(), computation, posed);
+    posed.as_read = nullptr;
+    Engine<double> engine({device.comm(), options, device, log}, computation, {}, posed);
+    Job<double> job(engine, {problem.input});
     SolveObserver nobody;
-    Solver<double> solver(device, a, {MethodKind::cg, {PreconditionerKind::ic0}, cg_rtol}, 1, log);
-    const SolveOutcome outcome = solver.solve(b, nullptr, nobody);
-    *x = solver.solution();
+    const SolveOutcome outcome = job.solve(nobody);
+    *x = job.result();
     return outcome.columns[0].iterations;
-  };
-  const auto run = [&comm = device.comm(), &problem, x, solve] {
-    const std::optional<Layout> layout = better_layout(comm, problem);
-    if (!layout) return solve(problem.matrix, problem.input);
-    const auto iterations = solve(redistribute(comm, problem.matrix, *layout),
-                                  redistribute(comm, problem.input, *layout));
-    *x = redistribute(comm, *x, problem.matrix.row_layout);
-    return iterations;
   };
   return {std::move(name), run, [x] { return *x; }};
 }
 
-}  // namespace
-
 Entrant echelon_entrant(std::string name, Device& device, const Problem& problem) {
-  if (problem.task == Task::cg) return cg_entrant(std::move(name), device, problem);
+  if (problem.task == Task::cg) return echelon_cg(std::move(name), device, problem, ic0_in_blocks);
   return operator_entrant(
       std::move(name), device, problem, [&] { return better_layout(device.comm(), problem); },
       problem.input.columns);

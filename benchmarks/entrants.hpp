@@ -2,10 +2,17 @@
 
 #include "benchmarks/race.hpp"
 #include "solvers/backend/device.hpp"
+#include "solvers/settings/solver_options.hpp"
 
 // Each library's entrants for a problem, which must outlive them. Collective.
 namespace echelon::benchmark {
 
+inline const PreconditionerOptions ic0_in_blocks{.kind = PreconditionerKind::ic0,
+                                                 .ordering = Ordering::blocks};
+
+// All that a solve of the program does counts in its time, moving the rows there and back too.
+Entrant echelon_cg(std::string name, Device& device, const Problem& problem,
+                   const PreconditionerOptions& preconditioner, int threads = 1);
 // With the partition that `auto` would choose.
 Entrant echelon_entrant(std::string name, Device& device, const Problem& problem);
 // Echelon as its own peer: with every row on rank 0, and with one column after another.

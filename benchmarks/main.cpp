@@ -22,11 +22,18 @@ struct Heat {
   Task task;
   int rounds;
   int columns = 1;
+  int threads = 1;
 };
 
 constexpr Heat heats[] = {
-    {"spmv", Task::spmv, 21},     {"lower_solve", Task::lower_solve, 21},     {"cg", Task::cg, 3},
-    {"spmv_8", Task::spmv, 7, 8}, {"lower_solve_8", Task::lower_solve, 7, 8}, {"amg", Task::amg, 3},
+    {"spmv", Task::spmv, 21},
+    {"lower_solve", Task::lower_solve, 21},
+    {"cg", Task::cg, 3},
+    {"spmv_8", Task::spmv, 7, 8},
+    {"lower_solve_8", Task::lower_solve, 7, 8},
+    {"amg", Task::amg, 3},
+    {"cg_threads", Task::cg, 3, 1, 2},
+    {"amg_threads", Task::amg, 5, 1, 2},
 };
 
 // The libraries in the race.
@@ -35,12 +42,24 @@ struct Field {
   std::unique_ptr<Device> best;
   std::unique_ptr<Device> avx2;  // where that is not the best
 
-  std::vector<Entrant> entrants(const Problem& problem) const {
+  std::vector<Entrant> entrants(const Problem& problem, int threads) const {
     const Communicator& comm = best->comm();
+    if (threads > 1) {
+      const PreconditionerOptions m = problem.task == Task::amg
+                                          ? PreconditionerOptions{PreconditionerKind::amg}
+                                          : ic0_in_blocks;
+      return {echelon_cg("Echelon", *best, problem, m, threads),
+              echelon_cg("Echelon on 1 thread", *best, problem, m)};
+    }
     if (problem.task == Task::amg) return amg_entrants(*best, petsc, problem);
     std::vector<Entrant> all{echelon_entrant("Echelon", *best, problem)};
     if (problem.input.columns > 1) return {all[0], column_by_column(*best, problem)};
-    if (avx2) all.push_back(echelon_entrant("Echelon AVX2", *avx2, problem));
+    if (problem.task == Task::cg) {
+      all.push_back(
+          echelon_cg("Echelon, natural order", *best, problem, {PreconditionerKind::ic0}));
+    } else if (avx2) {
+      all.push_back(echelon_entrant("Echelon AVX2", *avx2, problem));
+    }
     if (problem.task == Task::lower_solve && comm.size() > 1) {
       all.push_back(on_one_rank(*best, problem));
     }
@@ -69,7 +88,7 @@ Json run_heat(const Field& field, const Heat& heat, const HostMatrix<double>& fu
   const Problem problem{heat.task, lower ? triangle : full, input};
 
   const std::vector<Timing> timings =
-      race(field.best->comm(), problem, field.entrants(problem), heat.rounds);
+      race(field.best->comm(), problem, field.entrants(problem, heat.threads), heat.rounds);
   Json rows = Json::array();
   for (const Timing& timing : timings) {
     std::string detail;

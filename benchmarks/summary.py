@@ -30,8 +30,17 @@ CONTESTS = [
     Contest("SpMV, 1 core", "large-1", "spmv", ("Eigen",), None),
     Contest("triangular solve, 1 core", "large-1", "lower_solve", ("PETSc", "MKL"), 2.3),
     Contest("triangular solve, 2 ranks", "large-2", "lower_solve", ("Echelon on 1 rank",), 1.4),
-    Contest("CG with IC(0), 2 ranks", "large-2", "cg", ("PETSc",), 2.0),
-    Contest("CG with AMG, 2 ranks", "multigrid-2", "amg", ("BoomerAMG", "GAMG"), 1.5),
+    Contest("CG with IC(0) in blocks, 2 ranks", "large-2", "cg", ("PETSc",), 2.5),
+    Contest("CG with IC(0) in blocks, 2 ranks", "large-2", "cg", ("Echelon, natural",), None),
+    Contest("CG with AMG, 2 ranks", "multigrid-2", "amg", ("BoomerAMG", "GAMG"), 3.0),
+    Contest("CG with AMG, 2 threads", "threads-1", "amg_threads", ("Echelon on 1 thread",), 1.6),
+    Contest(
+        "CG with IC(0) in blocks, 2 threads",
+        "threads-1",
+        "cg_threads",
+        ("Echelon on 1 thread",),
+        None,
+    ),
     Contest("SpMV, 8 columns", "large-1", "spmv_8", ("Echelon one by one",), 2.0),
     Contest(
         "triangular solve, 8 columns", "large-1", "lower_solve_8", ("Echelon one by one",), 2.0
