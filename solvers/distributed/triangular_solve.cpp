@@ -3,6 +3,7 @@
 #include "solvers/distributed/halo_exchange.hpp"
 #include "solvers/distributed/schedule.hpp"
 #include "solvers/sparse/properties.hpp"
+#include "solvers/sparse/read_ahead.hpp"
 
 namespace echelon {
 namespace {
@@ -11,6 +12,7 @@ template <class T>
 void check_diagonal(const Communicator& comm, const HostMatrix<T>& triangle, Triangle side) {
   const Csr<T>& local = triangle.local;
   const auto too_small = [&](LocalIndex row) {
+    read_ahead(&local.values[diagonal_position(local, side, row)], 1);
     return !is_finite(reciprocal(local.values[diagonal_position(local, side, row)]));
   };
   if (const auto row = first_row_where(comm, triangle.row_layout, too_small)) {

@@ -194,6 +194,7 @@ Weights graph_from_rows(const Communicator& comm, GraphView graph, const Groups&
     for (LocalIndex k = first; k < end; ++k) {
       const LocalIndex i = row_at(k);
       const LocalIndex own = of[i];
+      read_ahead(graph.local.columns_of(i).data(), graph.local.length(i));
       for (const LocalIndex j : graph.local.columns_of(i)) {
         const LocalIndex other = j < own_rows ? of[j] : of_ghosts[j - own_rows];
         if (other == own) continue;

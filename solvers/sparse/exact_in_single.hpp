@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/sparse/read_ahead.hpp"
 #include "solvers/sparse/triangle.hpp"
 
 namespace echelon {
@@ -11,6 +12,7 @@ inline bool is_single_beside_diagonal(const Csr<double>& triangle, Triangle side
   for (LocalIndex row = first; row < end; ++row) {
     const auto beside =
         triangle.values_of(row).subspan(side == Triangle::lower ? 0 : 1, triangle.length(row) - 1);
+    read_ahead(beside.data(), std::ssize(beside) + 1);
     bool exact = true;
     for (const double value : beside) exact &= static_cast<float>(value) == value;
     if (!exact) return false;
