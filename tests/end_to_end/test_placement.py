@@ -190,7 +190,7 @@ def test_a_graph_partition_resumes_on_other_ranks(echelon, tmp_path):
 def test_the_log_suggests_reordering_only_for_a_large_halo(echelon, tmp_path):
     write_matrix(tmp_path / "a.h5", shuffled_grid(150))
     case = {"matrix": "a.h5", "operation": "spmv", "vector": "ones"}
-    assert "try `reorder: rcm`" in echelon.run(case, ranks=2).ok().stdout
+    assert "try `reorder: cells`" in echelon.run(case, ranks=2).ok().stdout
     tidy = {**case, "matrix": {"generate": "poisson2d", "size": 150}}
     run = echelon.run(tidy, ranks=2).ok()
     assert "halo is large" not in run.stdout

@@ -1,6 +1,7 @@
 echelon_add_test(solvers_test
-  SOURCES exact_sum_test.cpp free_memory_test.cpp multigrid_test.cpp preconditioner_test.cpp
-          scale_test.cpp schedule_test.cpp sparse_test.cpp stopping_test.cpp updates_test.cpp
+  SOURCES exact_sum_test.cpp free_memory_test.cpp multigrid_test.cpp ordering_test.cpp
+          preconditioner_test.cpp scale_test.cpp schedule_test.cpp sparse_test.cpp
+          stopping_test.cpp updates_test.cpp
   LIBRARIES echelon_test_problems
   RANKS 1 3)
 
