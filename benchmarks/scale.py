@@ -172,7 +172,7 @@ def shuffled(run: Runner) -> None:
     case: Json = {"matrix": str(file), "operation": "spmv", "vector": "pattern"}
     header("placement", "halo on 2 ranks", "set-up, s", "product, ms", "halo on 16", "messages")
     rcm, graph = {"reorder": "rcm"}, {"partition": "graph"}
-    for keys in ({}, rcm, graph, rcm | graph):
+    for keys in ({}, {"reorder": "cells"}, rcm, graph, rcm | graph):
         two = run(case | keys | {"repeat": 100}, 2)["steps"][0]
         many = run(case | keys, 16)["steps"][0]["halo"]
         row(

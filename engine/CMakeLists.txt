@@ -3,6 +3,7 @@ add_library(echelon_engine STATIC
   job.cpp
   placement/guidance.cpp
   placement/placement.cpp
+  placement/reordering.cpp
   placement/scaling_advice.cpp
   posed_matrix.cpp
   report/measure.cpp

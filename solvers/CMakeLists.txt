@@ -1,5 +1,6 @@
 add_library(echelon_solvers STATIC
   backend/cuda_plugin.cpp
+  backend/waves.cpp
   cpu/cpu_device.cpp
   cpu/diagonals.cpp
   cpu/front_threads.cpp
@@ -18,7 +19,6 @@ add_library(echelon_solvers STATIC
   cpu/tuned_product.cpp
   cpu/tuned_routines.cpp
   cpu/tuned_triangle.cpp
-  cpu/waves.cpp
   direct/analysis/analysis.cpp
   direct/analysis/dissection.cpp
   direct/analysis/domain.cpp

@@ -1,41 +1,16 @@
 #include "engine/placement/placement.hpp"
 
+#include "engine/placement/reordering.hpp"
 #include "engine/placement/scaling_advice.hpp"
 #include "engine/settings/names.hpp"
 #include "solvers/distributed/wavefront.hpp"
-#include "solvers/ordering/by_nodes.hpp"
-#include "solvers/ordering/coloured_blocks.hpp"
-#include "solvers/ordering/graph_partition.hpp"
-#include "solvers/ordering/orderings.hpp"
 #include "solvers/sparse/assemble.hpp"
-#include "solvers/sparse/reach.hpp"
-#include "solvers/structure/nodes.hpp"
 
 namespace echelon {
 namespace {
 
 // With fewer triangular solves, moving the matrix takes longer than the wavefront saves.
 constexpr double solves_that_repay_a_move = 16;
-
-// A smaller matrix does not repay `reorder: auto`, in the cache or on the network.
-constexpr GlobalIndex fewest_reordered_rows = 250'000;
-// An order is poor when this share of the entries lie further from the diagonal than a rank's rows
-// might reach: an eighth of the matrix, or this many.
-constexpr double most_far_entries = 0.2;
-constexpr GlobalIndex far_distance = GlobalIndex{1} << 17U;
-
-// Incomplete factors keep the order that they are given or make their own, as a direct one does.
-template <class T>
-bool wants_cells(const Communicator& comm, const Strategy& strategy, const HostMatrix<T>& matrix) {
-  const SolverOptions& first = strategy.rungs.front();
-  const PreconditionerKind kind = first.preconditioner.kind;
-  if (matrix.rows() < fewest_reordered_rows || is_factorisation(kind) ||
-      kind == PreconditionerKind::direct) {
-    return false;
-  }
-  const GlobalIndex far = std::min(far_distance, matrix.rows() / 8);
-  return Reach(comm, matrix).share_beyond(far) > most_far_entries;
-}
 
 // Whether the work is mostly triangular solves that run through the ranks in the matrix's order.
 bool sweeps_dominate(const Workload& workload, const std::optional<Strategy>& strategy) {
@@ -73,81 +48,6 @@ Distribution wanted_distribution(const EngineContext& context, const Workload& w
   return wanted;
 }
 
-// Multigrid needs a node's unknowns to stay together. It refuses a count that does not fit.
-template <class T>
-Nodes nodes_to_keep(const Communicator& comm, const PreconditionerOptions& options,
-                    const HostMatrix<T>& matrix) {
-  const std::optional<int> given = options.multigrid.block_size;
-  if (!given &&
-      (options.kind == PreconditionerKind::amg || options.kind == PreconditionerKind::automatic)) {
-    const Nodes found = find_nodes(comm, matrix);
-    return found.completion ? Nodes{matrix.rows()} : found;
-  }
-  return {matrix.rows(), given && matrix.rows() % *given == 0 ? *given : 1};
-}
-
-template <class T>
-std::optional<Renumbering> renumber(const EngineContext& context, const Workload& workload,
-                                    const Distribution& wanted, MatrixPointer<T>& matrix) {
-  if (wanted.reorder == Reorder::none && wanted.partition != Partition::graph) return std::nullopt;
-  const PreconditionerOptions options =
-      workload.guidance.lent_to(workload.computation.solver.preconditioner);
-  const Nodes nodes = nodes_to_keep(context.comm, options, *matrix);
-  const bool may_split = workload.computation.operation == Operation::solve && nodes.unknowns == 1;
-  const MatrixPointer<T> unmoved = may_split ? matrix : nullptr;
-  std::optional<Renumbering> all;
-  const auto adopt = [&](Renumbering next) {
-    matrix = shared(renumbered(context.comm, *matrix, next, next));
-    all = all ? compose(context.comm, *all, next) : std::move(next);
-  };
-  const auto apply = [&](const std::function<Renumbering(const Weights&)>& order) {
-    if constexpr (std::is_same_v<T, double>) {
-      if (nodes.unknowns == 1) return adopt(order(*matrix));
-    }
-    adopt(ordering_by_nodes(context.comm, weights_of(*matrix), nodes.unknowns, order));
-  };
-  if (!nodes.is_interleaved()) {
-    Renumbering interleaving = Renumbering::identity(matrix->row_layout);
-    for (GlobalIndex& row : interleaving.numbers) row = nodes.interleaved_row(row);
-    adopt(std::move(interleaving));
-  }
-  if (wanted.reorder == Reorder::rcm) {
-    apply([&](const Weights& graph) {
-      return cuthill_mckee_ordering(context.comm, graph, context.log);
-    });
-  }
-  if (wanted.reorder == Reorder::cells) {
-    apply([&](const Weights& graph) { return locality_ordering(context.comm, graph); });
-  }
-  if (wanted.partition == Partition::graph) {
-    apply([&](const Weights& graph) { return graph_partition(context.comm, graph); });
-  }
-  if (unmoved && all && keep_first_nodes_together(context.comm, options, *unmoved, *all)) {
-    matrix = shared(renumbered(context.comm, *unmoved, *all, *all));
-  }
-  return all;
-}
-
-// Otherwise the preconditioner has its blocks to itself. The strategy refers to the reduction and
-// the guidance in their present order.
-bool can_be_in_blocks(const Strategy& strategy, const Guidance& guidance) {
-  return may_order_system(strategy.rungs.front().preconditioner) && !strategy.reduced &&
-         !guidance.near_nullspace && !guidance.fields && !guidance.complement;
-}
-
-template <class T>
-void put_in_blocks(const EngineContext& context, const Distribution& wanted, Strategy& strategy,
-                   MatrixPointer<T>& matrix, std::optional<Renumbering>& all) {
-  if (wanted.partition == Partition::wavefront) {
-    context.log.note("`partition: wavefront` is not applied, since the rows are in blocks");
-  }
-  Renumbering order = block_ordering(context.comm, *matrix).renumbering;
-  matrix = shared(renumbered(context.comm, *matrix, order, order));
-  all = all ? compose(context.comm, *all, order) : std::move(order);
-  strategy.quotes = {};
-  take_system_as_ordered(strategy);
-}
-
 // The wavefront's layout, if it is wanted and the matrix has one.
 template <class T>
 std::optional<Layout> bands_for(const EngineContext& context, Partition wanted, bool sweeps,
@@ -168,6 +68,13 @@ std::optional<Layout> bands_for(const EngineContext& context, Partition wanted, 
   if (pipelines_well(context.comm, a.row_layout, a.local, a.ghosts)) return std::nullopt;
   context.log.note("auto chose the wavefront partition: the work is mostly triangular solves");
   return bands;
+}
+
+// A renumbering gives ranks equal numbers of rows, which is usually close enough.
+bool is_uneven(const Communicator& comm, const Pattern& rows) {
+  constexpr double most_imbalance = 1.05;
+  const auto work = static_cast<double>(row_weight(rows.rows(), rows.nonzeros()));
+  return comm.max(work) * comm.size() > most_imbalance * comm.sum(work);
 }
 
 // A matrix that was at home. `old` may be an earlier one of its pattern, to be written over.
@@ -222,28 +129,7 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   chosen.halo_as_read = halo_size(comm, matrix->column_layout, matrix->ghosts);
   placement.home = matrix->row_layout;
   MatrixPointer<T>& other = matrices.for_preconditioner;
-  std::optional<Renumbering> renumbering;
-  std::optional<Strategy> strategy;
-  const auto renumber_and_choose = [&] {
-    strategy.reset();
-    renumbering = renumber(context, workload, chosen, matrix);
-    if (other && renumbering) other = shared(renumbered(comm, *other, *renumbering, *renumbering));
-    placement.guidance =
-        renumbering ? workload.guidance.renumbered(comm, *renumbering) : workload.guidance;
-    if (workload.computation.operation != Operation::solve) return;
-    SolverOptions options = workload.computation.solver;
-    options.preconditioner = placement.guidance.lent_to(options.preconditioner);
-    strategy = choose_strategy(comm, *matrix, options, workload.usage.columns, other.get());
-  };
-  renumber_and_choose();
-  if (context.options.reorder == Reorder::automatic && !renumbering && strategy &&
-      wants_cells(comm, *strategy, *matrix)) {
-    context.log.note("auto chose `reorder: cells`: many entries lie far from the diagonal");
-    chosen.reorder = Reorder::cells;
-    renumber_and_choose();
-  }
-  const bool in_blocks = strategy && !other && can_be_in_blocks(*strategy, placement.guidance);
-  if (in_blocks) put_in_blocks(context, chosen, *strategy, matrix, renumbering);
+  auto [renumbering, strategy, in_blocks] = reorder(context, workload, matrices, placement);
 
   const bool sweeps = sweeps_dominate(workload, strategy);
   std::optional<Layout> layout;
@@ -251,7 +137,8 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   if (chosen.partition != Partition::graph) {
     chosen.partition = layout ? Partition::wavefront : Partition::rows;
   }
-  if (renumbering && !in_blocks && chosen.partition == Partition::rows) {
+  if (renumbering && !in_blocks && chosen.partition == Partition::rows &&
+      is_uneven(comm, matrix->local)) {
     layout = balanced_layout(comm, matrix->rows(), matrix->local.pointers);
   }
   if (layout && *layout != matrix->row_layout) {
@@ -273,7 +160,7 @@ std::optional<Strategy> place(const EngineContext& context, const Workload& work
   if (may_renumber(workload.computation, matrix->square()) && !in_blocks)
     advise_on_halo(context, chosen, matrix->rows());
   if (strategy && sweeps) advise_on_sweeps(context, *matrix);
-  return strategy;
+  return std::move(strategy);
 }
 
 #define INSTANTIATE(T)                                                                        \

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "solvers/cpu/waves.hpp"
+#include "solvers/backend/waves.hpp"
 
 namespace echelon {
 

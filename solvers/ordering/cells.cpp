@@ -21,7 +21,7 @@ constexpr double least_share_in_lines = 0.9;
 // A multiple of a slice's height, and of the usual numbers of unknowns at a node.
 constexpr GlobalIndex longest_line = 240;
 // Thinner bundles would cut too many of a grid's couplings.
-constexpr GlobalIndex fewest_lines_in_cell = 64;
+constexpr GlobalIndex fewest_lines_in_cell = 32;
 // One row in so many tells which lines its own lies beside.
 constexpr GlobalIndex line_sample = 16;
 

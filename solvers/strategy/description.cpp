@@ -62,7 +62,7 @@ std::int64_t solver_bytes(const SolverOptions& options, GlobalIndex rows, Offset
     matrices += 2;
     vectors += 12;
   } else if (is_factorisation(m.kind) || m.kind == PreconditionerKind::automatic) {
-    matrices += 1.2;
+    matrices += m.ordering == Ordering::blocks ? 2.4 : 1.2;
   }
   return static_cast<std::int64_t>(matrices * static_cast<double>(nonzeros * (entry_bytes + 2))) +
          vectors * rows * columns * static_cast<std::int64_t>(entry_bytes);

@@ -26,6 +26,7 @@ constexpr double entries_of_mesh = 0.55;
 constexpr double flops_of_plane_mesh = 2.5;
 // Each further right-hand side shares the reading of the matrix.
 constexpr double further_column = 0.6;
+constexpr double further_column_of_factor = 0.35;
 // A few milliseconds, which a small matrix may always take.
 constexpr double negligible_flops = 2e8;
 
@@ -86,8 +87,9 @@ FlopLimits flops_within(double price, const Traits& traits, int columns) {
   const auto rows = static_cast<double>(traits.rows);
   const auto nonzeros = static_cast<double>(traits.nonzeros);
   // The positive root of a f + b sqrt(f) = what is left.
-  const double b = entries_of_mesh * std::sqrt(rows) *
-                   (factor_entry + solves_with_entry * column_factor(columns));
+  const double b =
+      entries_of_mesh * std::sqrt(rows) *
+      (factor_entry + solves_with_entry * (1 + further_column_of_factor * (columns - 1)));
   const auto flops_for = [&](double left) {
     const double root =
         (std::sqrt(b * b + 4 * factor_flop * std::max(left, 0.0)) - b) / (2 * factor_flop);

@@ -196,7 +196,7 @@ def test_auto_weighs_the_factor_against_iterating(echelon, tmp_path):
     assert choice(system(tmp_path, dirichlet(200), np.ones(40_000))) == "cg"
     assert choice(system(tmp_path, dirichlet(200), np.ones((40_000, 32)))) == "direct"
     assert choice(grid(32)) == "cg"
-    assert choice({**grid(32), "rhs": {"random": 1, "columns": 64}}) == "direct"
+    assert choice({**grid(32), "rhs": {"random": 1, "columns": 256}}) == "direct"
     mass = dirichlet(200) + 4 * sp.identity(40_000)
     assert choice(system(tmp_path, mass, np.ones(40_000))) == "cg"
 

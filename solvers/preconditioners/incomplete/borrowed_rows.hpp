@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/threads.hpp"
-#include "solvers/cpu/waves.hpp"
+#include "solvers/backend/waves.hpp"
 #include "solvers/distributed/schedule.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 

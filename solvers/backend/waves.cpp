@@ -1,4 +1,4 @@
-#include "solvers/cpu/waves.hpp"
+#include "solvers/backend/waves.hpp"
 
 #include <algorithm>
 #include <numeric>
