@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/zeroed_array.hpp"
+
 namespace echelon {
 namespace {
 
@@ -46,6 +48,8 @@ void* allocate_host(std::size_t bytes) {
   madvise(start, length, MADV_HUGEPAGE);
   return start + stagger;
 }
+
+bool comes_zeroed(std::size_t bytes) { return bytes >= smallest_mapping; }
 
 void release_host(void* memory, std::size_t bytes) noexcept {
   if (bytes < smallest_mapping) {

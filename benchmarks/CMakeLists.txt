@@ -1,8 +1,8 @@
 pkg_check_modules(Petsc REQUIRED IMPORTED_TARGET PETSc)
 
 add_executable(echelon_benchmark
-  amg_entrants.cpp
   bandwidth.cpp
+  cg_entrants.cpp
   echelon_entrants.cpp
   eigen_entrants.cpp
   main.cpp

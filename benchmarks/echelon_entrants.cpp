@@ -1,6 +1,4 @@
-#include "base/threads.hpp"
 #include "benchmarks/entrants.hpp"
-#include "engine/job.hpp"
 #include "solvers/backend/vectors.hpp"
 #include "solvers/distributed/product.hpp"
 #include "solvers/distributed/triangular_solve.hpp"
@@ -54,31 +52,7 @@ Entrant operator_entrant(std::string name, Device& device, const Problem& proble
 
 }  // namespace
 
-Entrant echelon_cg(std::string name, Device& device, const Problem& problem,
-                   const PreconditionerOptions& preconditioner, int threads) {
-  const auto x = std::make_shared<HostVectors<double>>();
-  const Computation computation{.operation = Operation::solve,
-                                .solver = {MethodKind::cg, preconditioner, cg_rtol}};
-  const auto run = [&device, &problem, x, computation, threads] {
-    const ThreadScope scope({threads});
-    Log log;
-    const EngineOptions options;
-    PosedMatrix<double> posed{.as_read =
-                                  MatrixPointer<double>(&problem.matrix, [](const auto*) {})};
-    derive_operator(device.comm(), computation, posed);
-    posed.as_read = nullptr;
-    Engine<double> engine({device.comm(), options, device, log}, computation, {}, posed);
-    Job<double> job(engine, {problem.input});
-    SolveObserver nobody;
-    const SolveOutcome outcome = job.solve(nobody);
-    *x = job.result();
-    return outcome.columns[0].iterations;
-  };
-  return {std::move(name), run, [x] { return *x; }};
-}
-
 Entrant echelon_entrant(std::string name, Device& device, const Problem& problem) {
-  if (problem.task == Task::cg) return echelon_cg(std::move(name), device, problem, ic0_in_blocks);
   return operator_entrant(
       std::move(name), device, problem, [&] { return better_layout(device.comm(), problem); },
       problem.input.columns);

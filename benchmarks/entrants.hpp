@@ -13,7 +13,7 @@ inline const PreconditionerOptions ic0_in_blocks{.kind = PreconditionerKind::ic0
 // All that a solve of the program does counts in its time, moving the rows there and back too.
 Entrant echelon_cg(std::string name, Device& device, const Problem& problem,
                    const PreconditionerOptions& preconditioner, int threads = 1);
-// With the partition that `auto` would choose.
+// A product or a triangular solve, with the partition that `auto` would choose.
 Entrant echelon_entrant(std::string name, Device& device, const Problem& problem);
 // Echelon as its own peer: with every row on rank 0, and with one column after another.
 Entrant on_one_rank(Device& device, const Problem& problem);

@@ -52,14 +52,14 @@ struct Field {
               echelon_cg("Echelon on 1 thread", *best, problem, m)};
     }
     if (problem.task == Task::amg) return amg_entrants(*best, petsc, problem);
+    if (problem.task == Task::cg) {
+      return {echelon_cg("Echelon", *best, problem, ic0_in_blocks),
+              echelon_cg("Echelon, natural order", *best, problem, {PreconditionerKind::ic0}),
+              petsc.entrants(problem).front()};
+    }
     std::vector<Entrant> all{echelon_entrant("Echelon", *best, problem)};
     if (problem.input.columns > 1) return {all[0], column_by_column(*best, problem)};
-    if (problem.task == Task::cg) {
-      all.push_back(
-          echelon_cg("Echelon, natural order", *best, problem, {PreconditionerKind::ic0}));
-    } else if (avx2) {
-      all.push_back(echelon_entrant("Echelon AVX2", *avx2, problem));
-    }
+    if (avx2) all.push_back(echelon_entrant("Echelon AVX2", *avx2, problem));
     if (problem.task == Task::lower_solve && comm.size() > 1) {
       all.push_back(on_one_rank(*best, problem));
     }

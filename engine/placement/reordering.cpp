@@ -94,9 +94,16 @@ bool holds_in_any_order(const Strategy& strategy, const Guidance& guidance) {
 
 // Otherwise the preconditioner has its blocks to itself, which also spares a caller's own method
 // from shuffling its vectors on the host.
-bool can_be_in_blocks(const Strategy& strategy, const Guidance& guidance) {
-  return may_order_system(strategy.rungs.front().preconditioner) &&
-         !strategy.asked.preconditioner_only && holds_in_any_order(strategy, guidance);
+template <class T>
+bool can_be_in_blocks(const Communicator& comm, const Strategy& strategy, const Guidance& guidance,
+                      const HostMatrix<T>& matrix) {
+  if (!may_order_system(strategy.rungs.front().preconditioner) ||
+      strategy.asked.preconditioner_only || !holds_in_any_order(strategy, guidance))
+    return false;
+  // Blocks part nodes, and for later values `auto` may choose multigrid.
+  const PreconditionerOptions& asked = strategy.asked.preconditioner;
+  return asked.kind != PreconditionerKind::automatic ||
+         nodes_to_keep(comm, asked, matrix).unknowns == 1;
 }
 
 }  // namespace
@@ -133,7 +140,7 @@ Reordered reorder(const EngineContext& context, const Workload& workload,
     renumber_all();
     if (!holds) strategy = choose();
   }
-  if (other || !can_be_in_blocks(strategy, placement.guidance)) {
+  if (other || !can_be_in_blocks(comm, strategy, placement.guidance, *matrix)) {
     return {std::move(all), std::move(strategy)};
   }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <limits>
+#include <unordered_set>
 
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/assemble.hpp"
@@ -185,9 +186,10 @@ Weights graph_from_rows(const Communicator& comm, GraphView graph, const Groups&
   const std::vector<LocalIndex> of_ghosts =
       fetch_ghosts(comm, plan_halo(comm, graph.layout, graph.ghosts), groups.of.data());
   const auto ties_between = [&](LocalIndex first, LocalIndex end) {
-    // Most ties repeat one of the last few thousand. The assembler joins the other repeats.
+    // Most ties repeat one of the last few thousand. The assembler joins those of other parts.
     constexpr unsigned recent_bits = 12;
     std::vector<std::uint64_t> recent(std::size_t{1} << recent_bits, 0);
+    std::unordered_set<std::uint64_t> known;
     std::vector<Entry<double>> ties;
     const LocalIndex own_rows = graph.local.rows();
     const LocalIndex* const of = groups.of.data();
@@ -202,7 +204,7 @@ Weights graph_from_rows(const Communicator& comm, GraphView graph, const Groups&
                                    static_cast<std::uint32_t>(std::min(own, other));
         if (std::exchange(recent[pair * 0x9e3779b97f4a7c15U >> (64 - recent_bits)], pair) == pair)
           continue;
-        ties.insert(ties.end(), {{own, other, 1}, {other, own, 1}});
+        if (known.insert(pair).second) ties.insert(ties.end(), {{own, other, 1}, {other, own, 1}});
       }
     }
     return ties;

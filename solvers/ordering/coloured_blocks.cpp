@@ -70,7 +70,7 @@ BlockOrdering block_ordering(const Communicator& comm, GraphView graph) {
     return blocks.starts[block + 1] - blocks.starts[block];
   };
 
-  // Each rank gets an equal part of every colour.
+  // Each rank gets an equal part of every colour, or if that has too few blocks, those near it.
   ColouredBlocks coloured;
   std::vector<Layout::Share> shares;
   std::vector<GlobalIndex> moves(blocks.count);
@@ -80,8 +80,11 @@ BlockOrdering block_ordering(const Communicator& comm, GraphView graph) {
     GlobalIndex total = 0;
     for (const LocalIndex block : colour) total += size_of(block);
     for (const LocalIndex block : colour) {
-      const GlobalIndex middle = next - first + size_of(block) / 2;
-      shares.push_back({next, static_cast<int>(middle * comm.size() / total)});
+      const bool is_ample = std::ssize(colour) >= comm.size();
+      const GlobalIndex middle =
+          (is_ample ? next - first : blocks.starts[block]) + size_of(block) / 2;
+      shares.push_back({next, static_cast<int>(middle * comm.size() /
+                                               (is_ample ? total : layout.global_size()))});
       coloured.block_starts.push_back(next);
       moves[block] = next - blocks.starts[block];
       next += size_of(block);

@@ -19,6 +19,7 @@ constexpr double weak_diagonal_ratio = 1e3;
 // The 1-norm of a row over its diagonal entry: in a dominant row, and in one of a stiffness matrix.
 // That is 2 for linear elements of good shape, and grows with the order.
 constexpr double dominant_norm = 1.9;
+constexpr double barely_dominant_norm = 2.001;
 constexpr double stiffness_norm = 6;
 // With convection, larger norms show oscillations that no Jacobi step smooths.
 constexpr double convective_norm = 3;
@@ -40,6 +41,7 @@ struct RowCensus {
   std::int64_t not_negative = 0;
   std::int64_t weak = 0;
   std::int64_t not_dominant = 0;
+  std::int64_t not_even_barely = 0;
   // These are of the rows that have couplings.
   std::int64_t stiff = 0;
   std::int64_t convective = 0;
@@ -81,6 +83,7 @@ RowCensus census_between(const Csr<T>& a, LocalIndex first, LocalIndex end) {
     census.not_negative += real_part(diagonal) < 0 ? 0 : 1;
     census.weak += size > 0 && largest <= weak_diagonal_ratio * size ? 0 : 1;
     census.not_dominant += norm <= dominant_norm * size ? 0 : 1;
+    census.not_even_barely += norm <= barely_dominant_norm * size ? 0 : 1;
     if (norm == size || size == 0) continue;
     census.stiff += norm <= stiffness_norm * size ? 1 : 0;
     census.convective += norm <= convective_norm * size ? 1 : 0;
@@ -117,6 +120,8 @@ Family family_of(const Traits& traits, const RowCensus& census) {
   if (census.not_dominant == 0 || traits.nonzeros <= 3 * traits.rows) return Family::easy;
   if (traits.complex || !traits.has_one_sign() || traits.weak_diagonal) return Family::other;
   if (!traits.convects && (traits.has_modes || traits.node_unknowns > 1)) return Family::structure;
+  // As in a network with leaks, whose analysis for a direct factor can take very long.
+  if (!rows_balance(census) && census.not_even_barely == 0) return Family::easy;
   const std::int64_t smooth = traits.convects ? census.convective : census.stiff;
   if (!rows_balance(census) || 10 * smooth < 9 * census.coupled()) return Family::other;
   // The lowest eigenvalue of a solid mesh is about 5 n^(-2/3) of the diagonal, and less in a plate.

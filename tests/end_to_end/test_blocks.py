@@ -146,3 +146,15 @@ def test_cells_keep_nodes_together_and_resume(echelon):
     case["checkpoint"] = {"directory": "saved"}
     stopped(echelon.run({**case, "stop_after": 3}, ranks=2))
     assert outcome(echelon.run(case, ranks=3)) == expected
+
+
+def test_a_random_network_is_spread_over_the_ranks(echelon, tmp_path):
+    count = 30_000
+    ends = np.random.default_rng(1).integers(count, size=(2, 4 * count))
+    ties = scipy.sparse.csr_matrix((np.ones(4 * count), tuple(ends)), (count, count))
+    ties += ties.T
+    write_matrix(tmp_path / "a.h5", scipy.sparse.diags(ties.sum(axis=1).A1 + 1) - ties)
+    run = echelon.run(case_with("a.h5", "cg", {"type": "ic0", "ordering": "blocks"}), ranks=2)
+    assert_right(run)
+    # Every block touches every other, so each has a colour of its own.
+    assert run.step["halo"]["entries"] > count / 2

@@ -87,6 +87,14 @@ class BorrowedRows {
   }
 
   int parts() const { return waves_.parts; }
+  Offset nonzeros_of(int part) const {
+    Offset count = 0;
+    for (int wave = 0; wave < waves_.count(); ++wave) {
+      for (const LocalIndex row : waves_.rows_of(schedule_.order, wave, part))
+        count += factor_.local.length(row);
+    }
+    return count;
+  }
 
   // Calls factor_rows(part, rows) until it has had all own rows, each after those that it depends
   // on. Calls for different parts run side by side. Collective.

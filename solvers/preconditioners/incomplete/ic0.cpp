@@ -2,6 +2,7 @@
 #include <cstring>
 #include <limits>
 
+#include "base/zeroed_array.hpp"
 #include "solvers/distributed/triangular_solve.hpp"
 #include "solvers/preconditioners/common/chain.hpp"
 #include "solvers/preconditioners/incomplete/borrowed_rows.hpp"
@@ -153,8 +154,8 @@ class Cholesky {
         earlier_(task.device.comm(), factor, factor, schedule),
         rooms_(earlier_.parts()) {
     run_parts(earlier_.parts(), [&](int part) {
-      rooms_[part] = {HostArray<T>(earlier_.unknown_column() + 1, T{}),
-                      Overlaps(task.expects_updates ? factor.local.nonzeros() : 0)};
+      rooms_[part] = {zeroed_array<T>(earlier_.unknown_column() + 1),
+                      Overlaps(task.expects_updates ? earlier_.nonzeros_of(part) : 0)};
     });
     finish(task, task.expects_updates ? first_bad_row<Pass::recording>(task)
                                       : first_bad_row<Pass::plain>(task));

@@ -1,3 +1,4 @@
+#include "base/zeroed_array.hpp"
 #include "solvers/distributed/triangular_solve.hpp"
 #include "solvers/preconditioners/incomplete/borrowed_rows.hpp"
 #include "solvers/preconditioners/incomplete/factors.hpp"
@@ -19,14 +20,14 @@ void eliminate_by_search(std::span<const LocalIndex> pattern, T* entries, LocalI
   }
 }
 
-// Eliminates a row's first `below` entries. `places` is all -1 before and after. A bad pivot only
-// spoils later rows, so the first one is found afterwards.
+// Eliminates a row's first `below` entries. `places`, which count from 1, are all 0 before and
+// after. A bad pivot only spoils later rows, so the first one is found afterwards.
 template <class T>
 void factor_row(Csr<T>& lu, LocalIndex row, LocalIndex below, const BorrowedRows<T>& earlier,
                 HostArray<LocalIndex>& places) {
   const std::span<const LocalIndex> pattern = lu.columns_of(row);
   T* const entries = lu.values.data() + lu.pointers[row];
-  for (LocalIndex k = 0; k < std::ssize(pattern); ++k) places[pattern[k]] = k;
+  for (LocalIndex k = 0; k < std::ssize(pattern); ++k) places[pattern[k]] = k + 1;
   for (LocalIndex k = 0; k < below; ++k) {
     const auto [columns, values] = earlier[pattern[k]];
     if (is_worth_searching(columns.size(), pattern.size() - k)) {
@@ -37,11 +38,11 @@ void factor_row(Csr<T>& lu, LocalIndex row, LocalIndex below, const BorrowedRows
     if (pivot == columns.size()) continue;
     entries[k] = entries[k] / values[pivot];
     for (std::size_t m = pivot + 1; m < columns.size(); ++m) {
-      const LocalIndex place = places[columns[m]];
+      const LocalIndex place = places[columns[m]] - 1;
       if (place >= 0) entries[place] = entries[place] - entries[k] * values[m];
     }
   }
-  for (const LocalIndex column : pattern) places[column] = -1;
+  for (const LocalIndex column : pattern) places[column] = 0;
 }
 
 // The factors of matrices of one pattern.
@@ -66,8 +67,9 @@ class Ilu0 {
 
   LuFactors<T> factors() {
     std::vector<HostArray<LocalIndex>> places(earlier_.parts());
-    run_parts(earlier_.parts(),
-              [&](int part) { places[part].assign(earlier_.unknown_column() + 1, -1); });
+    run_parts(earlier_.parts(), [&](int part) {
+      places[part] = zeroed_array<LocalIndex>(earlier_.unknown_column() + 1);
+    });
     earlier_.sweep([&](int part, std::span<const LocalIndex> rows) {
       for (const LocalIndex row : rows)
         factor_row(lu_.local, row, below_[row], earlier_, places[part]);

@@ -51,6 +51,10 @@ class Eliminator {
         block_ = blocks_->block_of(block * block_size);
         colour_ = blocks_->colour_of(block_.begin);
         totals_ = {};
+        // The last colours have far more than their share of the work.
+        work_limit_ =
+            options_.work_limit /
+            std::max<GlobalIndex>(layout_.global_size() / (16 * (block_.end - block_.begin)), 1);
       } else if (!by_level_ && options_.scope == Scope::global && blocks_ == nullptr && block > 0) {
         totals_ = earlier_.totals_through(block - 1);
       }
@@ -58,7 +62,7 @@ class Eliminator {
         factor_row(row);
       }
       earlier_.close(block, totals_);
-      exhausted_ = exhausted_ || totals_.work > options_.work_limit;
+      exhausted_ = exhausted();
     }
     earlier_.finish();
     return {lower_.finish(), upper_.finish()};
@@ -66,7 +70,7 @@ class Eliminator {
 
   std::int64_t replaced_pivots() const { return replaced_pivots_; }
   // Then the remaining rows are only passed through, and the factors are worthless.
-  bool exhausted() const { return exhausted_ || totals_.work > options_.work_limit; }
+  bool exhausted() const { return exhausted_ || totals_.work > work_limit_; }
 
  private:
   // A column of the row in hand. Most fill is dropped, and queueing all of it would cost more than
@@ -246,6 +250,7 @@ class Eliminator {
   MatrixBuilder<T> lower_;
   MatrixBuilder<T> upper_;
   Totals totals_;
+  Offset work_limit_ = options_.work_limit;  // of the block in hand
   bool exhausted_ = false;
   std::int64_t replaced_pivots_ = 0;
 

@@ -168,7 +168,7 @@ bool refill_galerkin_product(const Communicator& comm, const Matrix& r, const Ma
       ghost_columns[found - product.ghosts.begin()] = own + g;
     }
     const auto refill_rows = [&](LocalIndex first, LocalIndex end) {
-      HostArray<double> ra(a_rows.column_count(), 0.0);
+      HostArray<double> ra = zeroed_array<double>(a_rows.column_count());
       HostArray<double> rap(p_rows.column_count() + ShortRow::spare_columns, 0.0);
       const auto sum_for = [&](LocalIndex j) -> double& {
         return rap[j < own ? j : ghost_columns[j - own]];

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/zeroed_array.hpp"
 #include "comm/halo_plan.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
@@ -94,7 +95,8 @@ class RowsWithGhosts {
 class RowSum {
  public:
   // What is added to the `spare` columns after the others is never seen again, and must be 0.
-  explicit RowSum(std::size_t columns, std::size_t spare = 0) : sums_(columns + spare, 0.0) {
+  explicit RowSum(std::size_t columns, std::size_t spare = 0)
+      : sums_(zeroed_array<double>(columns + spare)) {
     std::fill_n(sums_.begin() + static_cast<Offset>(columns), spare, 1.0);
   }
 

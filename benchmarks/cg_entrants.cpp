@@ -1,4 +1,6 @@
+#include "base/threads.hpp"
 #include "benchmarks/entrants.hpp"
+#include "engine/job.hpp"
 
 namespace echelon::benchmark {
 namespace {
@@ -14,6 +16,29 @@ constexpr std::string_view one_way_sweeps =
     "-pc_hypre_boomeramg_relax_type_up backward-SOR/Jacobi -pc_hypre_boomeramg_no_CF";
 
 }  // namespace
+
+Entrant echelon_cg(std::string name, Device& device, const Problem& problem,
+                   const PreconditionerOptions& preconditioner, int threads) {
+  const auto x = std::make_shared<HostVectors<double>>();
+  const Computation computation{.operation = Operation::solve,
+                                .solver = {MethodKind::cg, preconditioner, cg_rtol}};
+  const auto run = [&device, &problem, x, computation, threads] {
+    const ThreadScope scope({threads});
+    Log log;
+    const EngineOptions options;
+    PosedMatrix<double> posed{.as_read =
+                                  MatrixPointer<double>(&problem.matrix, [](const auto*) {})};
+    derive_operator(device.comm(), computation, posed);
+    posed.as_read = nullptr;
+    Engine<double> engine({device.comm(), options, device, log}, computation, {}, posed);
+    Job<double> job(engine, {problem.input});
+    SolveObserver nobody;
+    const SolveOutcome outcome = job.solve(nobody);
+    *x = job.result();
+    return outcome.columns[0].iterations;
+  };
+  return {std::move(name), run, [x] { return *x; }};
+}
 
 std::vector<Entrant> amg_entrants(Device& device, const Petsc& petsc, const Problem& problem) {
   return {echelon_cg("Echelon", device, problem, {PreconditionerKind::amg}),
