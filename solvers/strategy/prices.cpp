@@ -36,6 +36,8 @@ double iterations_without_fill(const Traits& traits) {
   if (traits.family == Family::easy) return traits.nonzeros <= 3 * traits.rows ? 2 : 20;
   const double by_size = 100 + std::sqrt(static_cast<double>(traits.rows)) / 2;
   if (traits.family == Family::waves) return 30 * by_size;
+  // Plates, shells and curl-curl problems take as many as solids do, or more.
+  if (traits.family == Family::other && traits.looks_definite()) return 3 * by_size;
   if (traits.family == Family::other || traits.saddle) return 2 * by_size;
   const double by_shift = traits.shift > 0 ? 4 / std::sqrt(traits.shift) : by_size;
   return std::min(by_size, by_shift) * (traits.family == Family::structure ? 3 : 1);
