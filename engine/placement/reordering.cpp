@@ -136,7 +136,7 @@ Reordered reorder(const EngineContext& context, const Workload& workload,
     chosen.reorder = Reorder::cells;
     const bool holds = holds_in_any_order(strategy, placement.guidance);
     strategy.quotes = {};
-    strategy.reduction = {};
+    std::get<ReductionPointer<T>>(strategy.reduction).reset();
     renumber_all();
     if (!holds) strategy = choose();
   }
