@@ -10,8 +10,11 @@ cd "$root"
 cmake --preset threads --log-level=NOTICE
 cmake --build --preset threads --parallel "$(build_jobs)"
 allow_local_mpirun
-# Archer, which Clang's OpenMP loads, tells the sanitizer about its barriers.
+# Archer tells the sanitizer about the barriers of Clang's OpenMP.
+OMP_TOOL_LIBRARIES=$(clang++-22 -print-file-name=libarcher.so)
+export OMP_TOOL_LIBRARIES
 export TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1"
+TSAN_OPTIONS+=" external_symbolizer_path=/usr/bin/addr2line"
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1
 ECHELON_BINARY=$root/build-threads/bin/echelon /usr/bin/python3 -B -m pytest -q -p no:cacheprovider \
   tests/end_to_end/test_thread_bits.py "$@"

@@ -33,7 +33,13 @@ def assert_right(run):
     np.testing.assert_allclose(result, pattern(len(result)), atol=1e-5)
 
 
-KINDS = [("cg", "ic0"), ("minres", "sgs"), ("bicgstab", "ilu0"), ("gmres", "iluk"), ("gmres", "ilut")]
+KINDS = [
+    ("cg", "ic0"),
+    ("minres", "sgs"),
+    ("bicgstab", "ilu0"),
+    ("gmres", "iluk"),
+    ("gmres", "ilut"),
+]
 
 
 def every_kind(size):
@@ -44,7 +50,12 @@ def every_kind(size):
         }
         for method, kind in KINDS
     ]
-    return {"operation": "solve", "rhs": "manufactured", "validate": {"direct": False}, "steps": steps}
+    return {
+        "operation": "solve",
+        "rhs": "manufactured",
+        "validate": {"direct": False},
+        "steps": steps,
+    }
 
 
 def test_every_factorisation_has_the_same_bits_on_any_ranks(echelon):
@@ -105,7 +116,9 @@ def test_an_error_in_blocks_names_the_inputs_row(echelon, tmp_path):
 def test_auto_takes_blocks_for_a_large_matrix_but_not_along_a_flow(echelon, tmp_path):
     a = grid(60, shift=6)
     write_matrix(tmp_path / "still.h5", a)
-    write_matrix(tmp_path / "flow.h5", a + 8 * (scipy.sparse.eye(60**3) + scipy.sparse.tril(a, -1) / 3))
+    write_matrix(
+        tmp_path / "flow.h5", a + 8 * (scipy.sparse.eye(60**3) + scipy.sparse.tril(a, -1) / 3)
+    )
     write_matrix(tmp_path / "small.h5", grid(30, shift=6))
     for name, in_blocks in (("still.h5", True), ("flow.h5", False), ("small.h5", False)):
         run = echelon.run(case_with(name, "auto", "auto"))

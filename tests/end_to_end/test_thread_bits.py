@@ -34,8 +34,12 @@ STEPS = [
     solve(FLOW, "bicgstab", "amg"),
     solve({"generate": "elasticity", "size": 14}, "cg", "amg"),
     solve({"generate": "stokes", "size": 10}, "fgmres", "schur"),
-    {"operation": "solve", "matrix": {"generate": "poisson2d", "size": 120}, "rhs": "manufactured",
-     "solver": {"method": "direct"}},
+    {
+        "operation": "solve",
+        "matrix": {"generate": "poisson2d", "size": 120},
+        "rhs": "manufactured",
+        "solver": {"method": "direct"},
+    },
     # The second of each pair is an update.
     *(solve(file, "cg", kind) for kind in ("amg", blocks("ic0")) for file in ("a.h5", "b.h5")),
 ]
