@@ -245,7 +245,7 @@ def test_the_model_counts_what_a_real_job_exchanges(echelon):
 
 
 def test_the_model_solves_as_a_real_job_does(echelon):
-    options = "--solve --cells --profile --runs 1 --estimate 12 --few-rows 4000".split()
+    options = ["--solve", "--cells", "--profile", "--runs=1", "--estimate=12", "--few-rows=4000"]
     (alone, eight, estimate), profile = run_model("diffusion7", "8000", "1", "8", *options)
     case = {
         "matrix": {"generate": "diffusion7", "size": 40},
