@@ -32,21 +32,21 @@ using Clock = std::chrono::steady_clock;
 // have worked. The parts then stay on the caller's thread for a while.
 class Crowding {
  public:
-  bool is_resting(Clock::time_point now) const { return now < rests_until_; }
+  bool is_resting(Clock::time_point now) const { return now.time_since_epoch() < rests_until_; }
 
   void record(Clock::time_point start, Clock::duration longest_part) {
     const Clock::time_point now = Clock::now();
     waste_ = std::max(waste_ + (now - start) - 3 * longest_part / 2, Clock::duration{});
-    if (waste_ > most_waste) rests_until_ = now + 20 * std::exchange(waste_, {});
+    if (waste_ > most_waste) rests_until_ = now.time_since_epoch() + 20 * std::exchange(waste_, {});
   }
 
  private:
   static constexpr std::chrono::milliseconds most_waste{20};
 
   Clock::duration waste_{};
-  Clock::time_point rests_until_;
+  Clock::duration rests_until_{};
 };
-thread_local Crowding crowding;
+constinit thread_local Crowding crowding;
 
 struct PartOutcome {
   std::exception_ptr failure;

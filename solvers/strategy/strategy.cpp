@@ -126,7 +126,8 @@ void take_system_as_ordered(Strategy& strategy) {
   }
 }
 
-bool may_order_system(const PreconditionerOptions& m) {
+bool may_order_system(const PreconditionerOptions& preconditioner) {
+  const PreconditionerOptions& m = preconditioner;
   return m.ordering == Ordering::blocks && is_factorisation(m.kind) && !has_fill(m.kind) &&
          m.scope == Scope::global && !m.matching && m.equilibrate != true;
 }
