@@ -29,7 +29,7 @@ bool wants_cells(const Communicator& comm, const Strategy& strategy, const HostM
   const GlobalIndex far = std::min(far_distance, matrix.rows() / 8);
   // Nodes that lack some unknowns would be parted.
   return Reach(comm, matrix).share_beyond(far) > most_far_entries &&
-         !find_nodes(comm, matrix).completion;
+         (kind != PreconditionerKind::amg || !find_nodes(comm, matrix).completion);
 }
 
 // Multigrid needs a node's unknowns to stay together. It refuses a count that does not fit.

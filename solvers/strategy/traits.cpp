@@ -29,7 +29,9 @@ constexpr double mild_skew = 0.15;
 constexpr double most_elliptic_shift = 1.0 / 16;
 // A smaller matrix does not run on the many cores that blocks are for.
 constexpr GlobalIndex fewest_rows_for_blocks = 200'000;
-// In a narrower band, factors in the natural order are nearly exact.
+// Curl-curl problems and their kin take half as many iterations again, which only more cores repay.
+constexpr GlobalIndex fewest_hard_rows_for_blocks = 2'000'000;
+// In a narrower band, and along a flow, factors in the natural order are nearly exact.
 constexpr GlobalIndex narrowest_band_for_blocks = 64;
 constexpr int least_shift_exponent = -40;
 
@@ -169,9 +171,10 @@ Traits traits_of(const Communicator& comm, const HostMatrix<T>& matrix,
     traits.node_unknowns = nodes.annihilates_constants ? nodes.unknowns : 1;
   }
   traits.family = family_of(traits, census);
-  // Along a flow, too.
-  traits.suits_blocks = traits.rows >= fewest_rows_for_blocks && !traits.convects &&
-                        Reach(comm, matrix).of_most_rows() >= narrowest_band_for_blocks;
+  const bool is_hard = traits.family == Family::other || traits.family == Family::waves;
+  traits.suits_blocks =
+      traits.rows >= (is_hard ? fewest_hard_rows_for_blocks : fewest_rows_for_blocks) &&
+      !traits.convects && Reach(comm, matrix).of_most_rows() >= narrowest_band_for_blocks;
   return traits;
 }
 
