@@ -49,11 +49,12 @@ take_program "$build_dir/tests/bin/gpu_backend_test" gpu_backend_test
 take_program "$launcher" mpirun
 take "$build_dir/lib/libechelon_cuda.so" lib/libechelon_cuda.so
 
-# Open MPI's modules, less those for networks, schedulers and OpenSHMEM.
+# Open MPI's modules, less those for networks, schedulers, one-sided calls and OpenSHMEM.
 for module in "$(open_mpi_path pkglibdir)"/mca_*.so; do
   case ${module##*/} in
     *_ucx.so | *_ofi.so | *_uct.so | *_openib.so | *_usnic.so | *_hcoll.so | *_slurm.so) ;;
     *_monitoring.so | *_romio*.so | *_treematch.so | *_rsh.so | *_avx.so | mca_mtl_* | mca_pml_cm.so) ;;
+    mca_osc_* | mca_vprotocol_* | mca_pml_v.so | mca_coll_han.so | mca_coll_adapt.so) ;;
     mca_atomic_* | mca_memheap_* | mca_scoll_* | mca_sshmem_*) ;;
     *) take "$module" "lib/openmpi/${module##*/}" ;;
   esac

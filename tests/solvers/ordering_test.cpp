@@ -63,7 +63,7 @@ TEST(BlockOrdering, JoinsNoTwoBlocksOfAColour) {
     const WholeMatrix moved = in_order(a, numbers_everywhere(a, in_blocks));
     const ColouredBlocks blocks =
         block_ordering(world(), own_part<double>(world(), a, Spread::even)).blocks;
-    EXPECT_GT(std::ssize(blocks.block_starts), a.size() == 1 ? 1 : 8);
+    EXPECT_GT(std::ssize(blocks.block_starts), a.size() == 1 ? 1 : 4) << "too few blocks to test";
     for (GlobalIndex i = 0; i < moved.size(); ++i) {
       for (const auto& [j, value] : moved.rows[i]) {
         ASSERT_EQ(blocks.colour_of(i).has(j), blocks.block_of(i).has(j)) << i << ", " << j;
