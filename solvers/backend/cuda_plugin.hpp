@@ -49,6 +49,9 @@ class CudaPlugin {
   // After start. The communicator must outlive the device. Collective.
   virtual std::unique_ptr<Device> open(const Communicator& comm, const GpuClaim& claim,
                                        const CudaOptions& options, Log& log) const = 0;
+  // How long a device of this plugin takes over the work that `enqueue` gives it, by the card's own
+  // clock. It waits for that work.
+  virtual double seconds_on_card(Device& device, const std::function<void()>& enqueue) const = 0;
 
   // For a caller of the library. This thread's card:
   virtual int current_card() const = 0;

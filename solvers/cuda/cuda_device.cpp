@@ -76,8 +76,8 @@ class CudaDevice final : public Device {
   }
 
   // Collective.
-  void connect(bool cards_shared, Log& log) {
-    link_ = choose_link(comm_, queue_, options_.collectives, cards_shared, log);
+  void connect(const GpuClaim& claim, Log& log) {
+    link_ = choose_link(comm_, queue_, options_.collectives, claim, log);
     info_.collectives = link_.name;
     info_.batch_iterations = link_.blocks ? 1 : batch_iterations;
     // Graphs have hung NCCL without this setting, which a guest may not make.
@@ -88,6 +88,7 @@ class CudaDevice final : public Device {
     }
   }
 
+  const Queue& queue() const { return queue_; }
   const DeviceInfo& info() const override { return info_; }
   const Communicator& comm() const override { return comm_; }
   Transport& transport() override { return *link_.transport; }
@@ -158,8 +159,21 @@ std::unique_ptr<Device> make_cuda_device(const Communicator& comm, const GpuClai
     device = std::make_unique<CudaDevice>(comm, claim.card, options);
     if (options.kernels == CudaKernels::cusparse) device->use_cusparse(log);
   });
-  device->connect(claim.shared, log);
+  device->connect(claim, log);
   return device;
+}
+
+double seconds_on_card(Device& device, const std::function<void()>& enqueue) {
+  const Queue& queue = static_cast<CudaDevice&>(device).queue();
+  const Event start = make_event(cudaEventDefault);
+  const Event end = make_event(cudaEventDefault);
+  check(cudaEventRecord(start.get(), queue.main()), "cudaEventRecord");
+  enqueue();
+  check(cudaEventRecord(end.get(), queue.main()), "cudaEventRecord");
+  queue.synchronize();
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "cudaEventElapsedTime");
+  return 1e-3 * milliseconds;
 }
 
 }  // namespace echelon::gpu

@@ -8,4 +8,7 @@ namespace echelon::gpu {
 std::unique_ptr<Device> make_cuda_device(const Communicator& comm, const GpuClaim& claim,
                                          const CudaOptions& options, Log& log);
 
+// The device must be one of those.
+double seconds_on_card(Device& device, const std::function<void()>& enqueue);
+
 }  // namespace echelon::gpu

@@ -21,6 +21,9 @@ class Plugin final : public CudaPlugin {
                                const CudaOptions& options, Log& log) const override {
     return make_cuda_device(comm, claim, options, log);
   }
+  double seconds_on_card(Device& device, const std::function<void()>& enqueue) const override {
+    return gpu::seconds_on_card(device, enqueue);
+  }
 
   int current_card() const override { return gpu::current_card(); }
   void select_card(int ordinal) const override { check(cudaSetDevice(ordinal), "cudaSetDevice"); }

@@ -28,8 +28,9 @@ Link over_nccl(const Communicator& comm, Queue& queue, bool cards_shared, Log& l
 
 }  // namespace
 
-Link choose_link(const Communicator& comm, Queue& queue, Collectives wanted, bool cards_shared,
+Link choose_link(const Communicator& comm, Queue& queue, Collectives wanted, const GpuClaim& claim,
                  Log& log) {
+  const bool cards_shared = claim.shared;
   if (wanted == Collectives::nccl) return over_nccl(comm, queue, cards_shared, log);
   if (comm.size() == 1) return over_mpi(comm, queue, wanted == Collectives::mpi ? "mpi" : "none");
   std::string why;

@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "comm/transport.hpp"
-#include "solvers/backend/cuda_options.hpp"
+#include "solvers/backend/cuda_plugin.hpp"
 #include "solvers/cuda/nccl_api.hpp"
 #include "solvers/cuda/queue.hpp"
 
@@ -25,7 +25,7 @@ struct Link {
 };
 
 // The same choice on every rank, named in the log. Collective.
-Link choose_link(const Communicator& comm, Queue& queue, Collectives wanted, bool cards_shared,
+Link choose_link(const Communicator& comm, Queue& queue, Collectives wanted, const GpuClaim& claim,
                  Log& log);
 
 }  // namespace echelon::gpu

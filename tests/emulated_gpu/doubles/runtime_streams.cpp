@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <thread>
 #include <vector>
@@ -36,6 +37,7 @@ struct CUstream_st {
 struct CUevent_st {
   // Another thread may sleep on it. That thread cannot run the device, so recording does.
   bool wakes_threads = false;
+  std::shared_ptr<std::chrono::steady_clock::time_point> reached;  // null unless it keeps time
   Clock clock{};
   int capture = 0;  // which one it was last recorded in, if any
 };
@@ -176,6 +178,9 @@ cudaError_t cudaDeviceSynchronize() {
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   *event = adopt(new CUevent_st{(flags & cudaEventBlockingSync) != 0});
+  if ((flags & cudaEventDisableTiming) == 0) {
+    (*event)->reached = std::make_shared<std::chrono::steady_clock::time_point>();
+  }
   return cudaSuccess;
 }
 
@@ -183,7 +188,10 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event, __func__
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const CUstream_st& on = live(stream, __func__);
-  live(event, __func__).clock = on.branch < 0 ? on.clock : on.captured;
+  if (const auto reached = live(event, __func__).reached) {
+    enqueue(stream, __func__, [reached] { *reached = std::chrono::steady_clock::now(); });
+  }
+  event->clock = on.branch < 0 ? on.clock : on.captured;
   event->capture = on.branch < 0 ? 0 : capture.number;
   if (event->wakes_threads) run_to_end(clock_for_host(event, __func__));
   return cudaSuccess;
@@ -215,6 +223,16 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   return query(clock_for_host(event, __func__)) ? cudaSuccess : note_error(cudaErrorNotReady);
+}
+
+// The time that the emulation took, which says nothing of a card.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  for (cudaEvent_t event : {start, end}) {
+    require(live(event, __func__).reached != nullptr, __func__, "the event keeps no time");
+    require(query(clock_for_host(event, __func__)), __func__, "the event has not been reached");
+  }
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+  return cudaSuccess;
 }
 
 // Whatever the mode, a capture is as strict as the global one.
