@@ -67,6 +67,7 @@ HostVectors<T> run_in_groups(Engine<T>& engine, const HostVectors<Wide<T>>& inpu
   const bool whole = input.columns == size;
   HostVectors<T> result;
   std::int64_t own_bytes = 0;
+  const GpuMeter meter(engine.context().device);
   Stopwatch watch;
   for (int first = 0; first < input.columns; first += size) {
     const HostVectors<W> part = whole ? HostVectors<W>() : group_of(comm, input, first, size);
@@ -89,6 +90,7 @@ HostVectors<T> run_in_groups(Engine<T>& engine, const HostVectors<Wide<T>>& inpu
     }
   }
   report.seconds.fastest_repeat = report.seconds.run = watch.lap(comm, report.loads.run);
+  report.gpu = meter.busiest();
   report.loads.run.bytes = report.bytes_moved = comm.sum(own_bytes);
   if (report.solve) report.estimated_error = report.solve->estimated_error();
   return result;

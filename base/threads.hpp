@@ -36,6 +36,13 @@ bool is_within_part();
 // Calls work(part) for each, and throws what the lowest failing part threw. Equal numbers of parts
 // go to the same threads, which so find the memory that they touched first.
 void run_parts(int parts, const std::function<void(int)>& work);
+// The same, and tells whether test(part) held for each.
+template <class Test>
+bool all_parts(int parts, Test test) {
+  std::vector<char> held(parts);
+  run_parts(parts, [&](int part) { held[part] = test(part) ? 1 : 0; });
+  return std::ranges::count(held, 0) == 0;
+}
 
 // Consecutive parts of [0, count), of which there is at least one.
 template <class Index>
@@ -86,7 +93,7 @@ class Split {
   }
   template <class Test>
   bool all(Test test) const {
-    return sum([&](Index from, Index to) { return test(from, to) ? 0 : 1; }) == 0;
+    return all_parts(parts(), [&](int part) { return test(first(part), end(part)); });
   }
 
  private:

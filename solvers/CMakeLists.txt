@@ -65,6 +65,7 @@ add_library(echelon_solvers STATIC
   krylov/corrections.cpp
   krylov/driver.cpp
   krylov/gmres.cpp
+  krylov/lookout.cpp
   krylov/minres.cpp
   krylov/refinement.cpp
   krylov/rounds.cpp

@@ -61,7 +61,7 @@ class Solver<T>::Parts final : public Ladder {
 
   void update(const HostMatrix<T>& matrix, SystemFacts<T> facts, bool keep_preconditioner) {
     device_.synchronize();
-    batch_ = nullptr;
+    iteration_ = nullptr;
     built_.reset();
     matrix_ = &matrix;
     facts_ = facts;
@@ -91,7 +91,7 @@ class Solver<T>::Parts final : public Ladder {
     for (SolverOptions& rung : strategy_.rungs) take_stopping(rung, asked);
     if (measures_alike) return;
     device_.synchronize();
-    batch_ = nullptr;
+    iteration_ = nullptr;
     system_.measure(strategy_.rungs[0], log_);
     set_up_from(first_rung_);
   }
@@ -108,7 +108,7 @@ class Solver<T>::Parts final : public Ladder {
   // A solve must not depend on how far the one before it had to climb.
   void descend() {
     course_->forget_late_quotes();
-    if (rung_ != first_rung_ || !batch_) set_up_from(first_rung_);
+    if (rung_ != first_rung_ || !iteration_) set_up_from(first_rung_);
   }
 
   // With the hierarchy, and the likely cause of a failure.
@@ -139,7 +139,7 @@ class Solver<T>::Parts final : public Ladder {
     return outcome;
   }
 
-  void enqueue_batch() override { batch_(); }
+  void enqueue_iteration() override { iteration_(); }
   Method& method() override { return *method_; }
   std::int64_t patience() const override { return is_last() ? 0 : review_period(options()); }
 
@@ -159,7 +159,7 @@ class Solver<T>::Parts final : public Ladder {
                 error.row().has_value());
       rung_ = last_used;
     }
-    return batch_ != nullptr;
+    return iteration_ != nullptr;
   }
 
   void save(StateNumbers& numbers) override {
@@ -177,7 +177,7 @@ class Solver<T>::Parts final : public Ladder {
       descend();
       return false;
     }
-    if (*rung != rung_ || !batch_) set_up_from(*rung);
+    if (*rung != rung_ || !iteration_) set_up_from(*rung);
     if (rung_ != *rung) return false;
     if (saved("preconditioner") == built_->fingerprint()) return true;
     log_.warn("the saved state is of another preconditioner, so only its iterate is used");
@@ -261,7 +261,7 @@ class Solver<T>::Parts final : public Ladder {
 
   void set_up() {
     device_.synchronize();
-    batch_ = nullptr;
+    iteration_ = nullptr;
     SolverOptions& rung = strategy_.rungs[rung_];
     const MethodShape shape{rung.method, rung.restart,
                             rung.preconditioner.kind != PreconditionerKind::none};
@@ -295,14 +295,9 @@ class Solver<T>::Parts final : public Ladder {
       if (!method_) method_ = make_method(*workspace_, rung);
       method_shape_ = shape;
     });
-    // A direct factor needs few iterations, and is applied even after the last.
-    const int iterations =
-        factor ? 1 : std::min(device_.info().batch_iterations, Control::history_length);
-    batch_ = device_.repeatable([this, iterations] {
-      for (int i = 0; i < iterations; ++i) {
-        workspace_->run_for_all(BeginIteration{workspace_->control});
-        method_->iterate();
-      }
+    iteration_ = device_.repeatable([this] {
+      workspace_->run_for_all(BeginIteration{workspace_->control});
+      device_.gated(workspace_->stepping.data(), columns_, [this] { method_->iterate(); });
     });
   }
 
@@ -361,7 +356,7 @@ class Solver<T>::Parts final : public Ladder {
   std::unique_ptr<Workspace<T>> workspace_;
   std::unique_ptr<Method> method_;
   MethodShape method_shape_;
-  std::function<void()> batch_;  // empty unless a rung is set up
+  std::function<void()> iteration_;  // empty unless a rung is set up
   std::unique_ptr<Driver<T>> driver_;
 };
 

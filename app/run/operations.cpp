@@ -19,11 +19,13 @@ void time_repeats(const RunContext& run, SolveMark start, StepReport& report,
   bool going_on = true;
   for (std::int64_t repeat = start.repeat; going_on && repeat < report.repeat; ++repeat) {
     run.comm.barrier();
+    const GpuMeter meter(run.device);
     Stopwatch watch;
     going_on = work(repeat);
     run.device.synchronize();
     const double seconds = watch.lap(run.comm, report.loads.run);
     report.seconds.run += seconds;
+    report.gpu = meter.busiest();
     if (repeat <= first_whole || seconds < report.seconds.fastest_repeat) {
       report.seconds.fastest_repeat = seconds;
     }

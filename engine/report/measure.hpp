@@ -6,6 +6,7 @@
 
 #include "comm/communicator.hpp"
 #include "comm/waiting.hpp"
+#include "solvers/backend/device.hpp"
 
 namespace echelon {
 
@@ -31,6 +32,18 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
   double waited_before_ = Waiting::seconds();
+};
+
+// Counts what a device is given from now on.
+class GpuMeter {
+ public:
+  explicit GpuMeter(const Device& device) : device_(device), before_(device.gpu_work()) {}
+  // The most of any rank, or nothing on CPUs. Collective.
+  std::optional<GpuWork> busiest() const;
+
+ private:
+  const Device& device_;
+  std::optional<GpuWork> before_;
 };
 
 // The most resident memory that each rank has held, or 0 where the system does not say. Collective.

@@ -161,6 +161,8 @@ Json step_json(const StepReport& step) {
     json["bytes_moved"] = step.bytes_moved;
     json["gigabytes_per_second"] = step.gigabytes_per_second();
   }
+  if (step.gpu)
+    json["gpu"] = {{"launches", step.gpu->launches}, {"collectives", step.gpu->collectives}};
   json["seconds"] = seconds_json(step.seconds);
   json["phases"] = phases_json(step.seconds, step.loads);
   return json;

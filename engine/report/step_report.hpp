@@ -89,6 +89,7 @@ struct StepReport {
   std::optional<SolveReport> solve;
   std::optional<double> estimated_error;  // also of a step that was skipped
   std::int64_t bytes_moved = 0;           // by all ranks in one repeat, at the least
+  std::optional<GpuWork> gpu;             // of the busiest rank in one repeat
   std::optional<ResultSummary> result;
   std::optional<Validation> validation;
   Seconds seconds;

@@ -15,11 +15,11 @@ class Buffer {
   Buffer() = default;
   // All bits zero.
   Buffer(Device& device, std::size_t size) : device_(&device), size_(size) {
-    if (size_ == 0) return;
-    data_ = {static_cast<T*>(device.allocate(bytes())), Release{&device, bytes()}};
-    device.zero(data(), bytes());
+    allocate();
+    if (size_ > 0) device.zero(data(), bytes());
   }
-  Buffer(Device& device, std::span<const T> values) : Buffer(device, values.size()) {
+  Buffer(Device& device, std::span<const T> values) : device_(&device), size_(values.size()) {
+    allocate();
     upload(values);
   }
 
@@ -45,6 +45,10 @@ class Buffer {
     std::size_t bytes;
     void operator()(T* memory) const { device->release(memory, bytes); }
   };
+
+  void allocate() {
+    if (size_ > 0) data_ = {static_cast<T*>(device_->allocate(bytes())), Release{device_, bytes()}};
+  }
 
   Device* device_ = nullptr;
   std::size_t size_ = 0;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -25,10 +26,25 @@ struct DeviceInfo {
   std::string device;       // the card's name; empty on the CPU
   std::string collectives;  // empty on the CPU
   bool reproducible = true;
-  int batch_iterations = 1;  // how many iterations to enqueue between looks
+  int batch_iterations = 1;  // the most iterations between two looks of the driver
   // The least work worth a stage of its own in a triangular solve across ranks.
   std::int64_t stage_nonzeros = 0;
+  // The fewest rows of a coarse level that are worth a rank, if that is more than on a CPU.
+  std::int64_t least_coarse_rows = 0;
   bool reads_host_memory = false;  // its kernels need no copy of the host's arrays
+};
+
+// What a GPU has been given to do.
+struct GpuWork {
+  std::int64_t launches = 0;     // of Echelon's own kernels
+  std::int64_t collectives = 0;  // sums over the ranks, and exchanges of halos
+
+  GpuWork operator+(GpuWork more) const {
+    return {launches + more.launches, collectives + more.collectives};
+  }
+  GpuWork operator-(GpuWork less) const {
+    return *this + GpuWork{-less.launches, -less.collectives};
+  }
 };
 
 // One rank's back end: its memory, its queue of work and its link to the other ranks. Work runs in
@@ -57,6 +73,21 @@ class Device {
   virtual std::unique_ptr<Staging> make_staging(std::size_t bytes) {
     return std::make_unique<BlockingStaging<Device>>(*this, bytes);
   }
+  // The same for a few numbers, which later work waits for. Only this thread may wait for them.
+  virtual std::unique_ptr<Staging> make_small_staging(std::size_t bytes) {
+    return make_staging(bytes);
+  }
+
+  // Calls `enqueue`, whose operators may leave column c of their outputs unset if open[c] is 0 by
+  // then. `open` is in back-end memory.
+  virtual void gated(const std::int32_t* /*open*/, int /*columns*/,
+                     const std::function<void()>& enqueue) {
+    enqueue();
+  }
+  // Calls `enqueue`, whose small steps may share a launch.
+  virtual void joined(const std::function<void()>& enqueue) { enqueue(); }
+  // Since it was opened.
+  virtual std::optional<GpuWork> gpu_work() const { return std::nullopt; }
 
   // Returns a function that does what `enqueue` does, and which a back end may record once and
   // replay. `enqueue` must give the same work each time, and neither allocate, upload nor download.

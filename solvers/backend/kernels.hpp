@@ -38,6 +38,8 @@ class LocalProduct : public LocalRows {
   // Rows that read no ghost, and then all the others.
   virtual void interior(View<const T> x, View<T> y) = 0;
   virtual void boundary(View<const T> x, const T* ghosts, View<T> y) = 0;
+  // True if, until it is given null, it will end its rows so.
+  virtual bool set_ending(const Ending<T>* /*ending*/) { return false; }
   // Takes new values in the same pattern. If the format cannot hold them, it is spoilt and says
   // false, and the caller makes a new one.
   virtual bool refill(const Csr<T>& /*matrix*/) { return false; }
@@ -53,6 +55,8 @@ struct StagedRows {
   std::vector<LocalIndex> stage_starts{
       0};                               // positions in `rows`, and its end; a stage may be empty
   std::vector<LocalIndex> ghost_slots;  // where each of the matrix's ghosts arrives
+  // In an ordering by compact blocks, the rows with which they begin. Only speed depends on it.
+  std::vector<LocalIndex> block_starts;
 
   int stage_count() const { return static_cast<int>(stage_starts.size() - 1); }
   // A column of the triangle as an Operand numbers it.

@@ -6,6 +6,8 @@
 #include <new>
 #include <type_traits>
 
+#include "solvers/sparse/scalar.hpp"
+
 namespace echelon {
 
 // Holds one of many plain structs. std::variant would do, but the time to compile its constructors
@@ -13,7 +15,11 @@ namespace echelon {
 template <class... Types>
 class OneOf {
  public:
-  template <class Type, class = std::enable_if_t<(std::is_same_v<Type, Types> || ...)>>
+  template <class Type>
+  static constexpr bool can_hold = (std::is_same_v<Type, Types> || ...);
+
+  OneOf() = default;  // unset
+  template <class Type, class = std::enable_if_t<can_hold<Type>>>
   OneOf(const Type& value) {  // NOLINT(google-explicit-constructor)
     static_assert(std::is_trivially_copyable_v<Type>);
     constexpr std::size_t index = position({std::is_same_v<Type, Types>...});
@@ -25,6 +31,12 @@ class OneOf {
   void visit(const Visit& with) const {
     static constexpr std::array calls{&call<Types, Visit>...};
     calls[index_](bytes_, with);
+  }
+  // The same by a chain of tests, for a kernel.
+  template <class Visit>
+  ECHELON_INLINE void branch(const Visit& with) const {
+    std::size_t index = 0;
+    ((index++ == index_ ? with(*reinterpret_cast<const Types*>(bytes_)) : void()), ...);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "solvers/backend/ending.hpp"
 #include "solvers/backend/sequel.hpp"
 #include "solvers/sparse/rounding.hpp"
 #include "solvers/sparse/view.hpp"
@@ -19,7 +20,14 @@ class Operator {
   // Enqueues y = Op(x). The two must not overlap, unless they are one and it works in place.
   // Collective.
   virtual void apply(View<const T> x, View<T> y) = 0;
+  // The sequel only reads y.
   virtual void apply_then(View<const T> x, View<T> y, const Sequel& sequel) {
+    apply(x, y);
+    sequel({});
+  }
+  // Here it applies this ending to y, unless the operator has done so as it stored each row.
+  virtual void apply_and_end(View<const T> x, View<T> y, const Ending<T>& /*ending*/,
+                             const Sequel& sequel) {
     apply(x, y);
     sequel({});
   }
@@ -35,6 +43,10 @@ class Forwarding : public Base {
   void apply(View<const T> x, View<T> y) final { target().apply(x, y); }
   void apply_then(View<const T> x, View<T> y, const Sequel& sequel) final {
     target().apply_then(x, y, sequel);
+  }
+  void apply_and_end(View<const T> x, View<T> y, const Ending<T>& ending,
+                     const Sequel& sequel) final {
+    target().apply_and_end(x, y, ending, sequel);
   }
   bool works_in_place() const final { return target().works_in_place(); }
   std::int64_t bytes_moved() const final { return target().bytes_moved(); }

@@ -9,7 +9,7 @@
 namespace echelon {
 
 // Raise it when an interface in this folder changes.
-constexpr int seam_revision = 5;
+constexpr int seam_revision = 6;
 
 // The program and the plugin pass C++ objects, so they must come from the same source. Each side
 // has its own copy of this: the revision, and the name and size of every routine.

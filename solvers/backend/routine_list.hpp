@@ -41,7 +41,7 @@ using AnyRoutine =
           SquareNorms<T>, Residual<T>, Weigh<T>, WeightedSquare<T>, PreciseResidual<T>,
           FindPeaks<T>, NullPieces<T>, NullTotals<T>, NullSubtract<T>,
           // Preconditioners
-          ChebyshevFirst<T>, ChebyshevNext<T>, Relax<T>, Blend<T>, Recast<double, float>,
+          ChebyshevFirst<T>, ChebyshevNext<T>, EndRows<T>, Blend<T>, Recast<double, float>,
           Recast<float, double>,
           // CG
           CgStart, CgStepLength, CgResidual<T>, CgConclude, CgAdvance<T>,

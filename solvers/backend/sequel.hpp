@@ -13,7 +13,7 @@ struct Stretch {
   LocalIndex count = std::numeric_limits<LocalIndex>::max();
 };
 
-// Enqueues work that only reads an operator's output. It is called for stretches that cover the
+// Enqueues work on the rows of an operator's output. It is called for stretches that cover the
 // rows once, in any order and perhaps on several threads, so that a CPU can do it while they are in
 // cache.
 using Sequel = std::function<void(Stretch)>;

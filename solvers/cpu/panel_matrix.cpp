@@ -51,9 +51,10 @@ class PanelCutter {
   PanelMatrix<T> cut() {
     for (LocalIndex first = first_, end = first_; first < end_; first = end) {
       open_tile(first);
-      for (int sums = 0; end < end_ && sums + lane_count < PanelPattern::most_sums; ++end) {
-        if (is_long(end)) to_.long_rows.push_back(end);
-        sums += is_long(end) ? 1 + lane_count : 1;
+      for (Offset sums = 0; end < end_; ++end) {
+        sums += 1 + lane_count * chunks_of(end);
+        if (sums > PanelPattern::most_sums) break;
+        to_.chunk_rows.insert(to_.chunk_rows.end(), chunks_of(end), end);
       }
       place_entries(first, end);
       find_runs(position_of(first), position_of(end));
@@ -64,9 +65,11 @@ class PanelCutter {
 
  private:
   Offset position_of(LocalIndex row) const { return a_.pointers[row] - a_.pointers[first_]; }
-  bool is_long(LocalIndex row) const { return a_.length(row) > longest_chained_row; }
+  LocalIndex chunks_of(LocalIndex row) const {
+    return a_.length(row) > longest_chained_row ? chunks_in(a_.length(row)) : 0;
+  }
   void open_tile(LocalIndex row) {
-    to_.tiles.push_back({row, to_.runs.size(), to_.long_rows.size()});
+    to_.tiles.push_back({row, to_.runs.size(), to_.chunk_rows.size()});
   }
 
   // Calls visit(position, panel). Panels follow the global order of the columns as far as that is
@@ -92,15 +95,17 @@ class PanelCutter {
     std::partial_sum(next_.begin(), next_.end(), next_.begin());
     Offset first_lane = end - first;
     for (LocalIndex row = first; row < end; ++row) {
-      const bool in_lanes = is_long(row);
+      const LocalIndex chunks = chunks_of(row);
       for_entries(row, [&](Offset k, LocalIndex panel) {
         const Offset to = next_[panel]++;
         to_.values[to] = a_.values[k];
         to_.columns[to] = a_.columns[k];
+        const Offset place = k - a_.pointers[row];
         to_.sums[to] = static_cast<std::uint16_t>(
-            in_lanes ? first_lane + (k - a_.pointers[row]) % lane_count : row - first);
+            chunks > 0 ? first_lane + place / row_chunk * lane_count + place % lane_count
+                       : row - first);
       });
-      if (in_lanes) first_lane += lane_count;
+      first_lane += chunks * lane_count;
     }
   }
 
@@ -138,7 +143,11 @@ bool is_scattered(const Pattern& a) {
     highest = std::max(highest, lines.back() * columns_a_line);
     distinct += std::unique(lines.begin(), lines.end()) - lines.begin();
   }
-  return highest >= fewest_scattered_columns && 2 * distinct > sampled_stretches * stretch_entries;
+  const auto exceeds_tile = [&a](LocalIndex row) {
+    return chunks_in(a.length(row)) * lane_count >= PanelPattern::most_sums ? 1 : 0;
+  };
+  return highest >= fewest_scattered_columns &&
+         2 * distinct > sampled_stretches * stretch_entries && sum_over_rows(a, exceeds_tile) == 0;
 }
 
 template <class T>

@@ -23,16 +23,17 @@ struct PanelPattern {
     Offset end;
     bool ghosts;
   };
-  // Its sums are one for each row, and then the lanes of each long row. One more marks the end.
+  // Its sums are one for each row, and then the lanes of each chunk of a long row. One more marks
+  // the end.
   struct Tile {
     LocalIndex first_row;
     std::size_t first_run;
-    std::size_t first_long_row;
+    std::size_t first_chunk;
   };
 
   std::vector<Tile> tiles;
   std::vector<Run> runs;
-  std::vector<LocalIndex> long_rows;
+  std::vector<LocalIndex> chunk_rows;
   HostArray<std::uint16_t> sums;  // which each entry adds to
   HostArray<LocalIndex> columns;  // among the own ones, or among the ghosts
 };
@@ -42,7 +43,7 @@ struct PanelMatrix : PanelPattern {
   HostArray<T> values;
 
   std::int64_t bytes() const {
-    return size_in_bytes(tiles) + size_in_bytes(runs) + size_in_bytes(long_rows) +
+    return size_in_bytes(tiles) + size_in_bytes(runs) + size_in_bytes(chunk_rows) +
            size_in_bytes(sums) + size_in_bytes(columns) + size_in_bytes(values);
   }
 };

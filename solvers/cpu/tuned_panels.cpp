@@ -46,19 +46,19 @@ void multiply_panels(const PanelMatrix<T>& a, Operand<T> x, T* sums, T* y) {
     const PanelPattern::Tile& tile = a.tiles[t];
     const PanelPattern::Tile& next = a.tiles[t + 1];
     const LocalIndex rows = next.first_row - tile.first_row;
-    const auto long_rows =
-        std::span(a.long_rows)
-            .subspan(tile.first_long_row, next.first_long_row - tile.first_long_row);
-    std::fill_n(sums, rows + lane_count * long_rows.size(), T{});
+    const auto chunk_rows =
+        std::span(a.chunk_rows).subspan(tile.first_chunk, next.first_chunk - tile.first_chunk);
+    std::fill_n(sums, rows + lane_count * chunk_rows.size(), T{});
     for (std::size_t r = tile.first_run; r < next.first_run; done = a.runs[r++].end) {
       const auto [end, ghosts] = a.runs[r];
       add_run(a, done, end, ghosts ? x.ghosts + x.column : x.own, ghosts ? x.columns : 1, sums);
     }
     std::copy_n(sums, rows, y + tile.first_row);
-    for (std::size_t k = 0; k < long_rows.size(); ++k) {
+    for (std::size_t k = 0; k < chunk_rows.size(); ++k) {
       T lanes[lane_count];
       std::copy_n(sums + rows + k * lane_count, lane_count, lanes);
-      y[long_rows[k]] = fold_lanes(lanes);
+      const LocalIndex row = chunk_rows[k];
+      y[row] = k > 0 && chunk_rows[k - 1] == row ? y[row] + fold_lanes(lanes) : fold_lanes(lanes);
     }
   }
 }

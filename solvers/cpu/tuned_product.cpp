@@ -300,14 +300,14 @@ HWY_INLINE void multiply_far_bundle(Cursor<T> at, SlicedPattern::Bundle bundle, 
   if constexpr (count > 1) multiply_far_bundle<prefetches, count / 2>(at, bundle, x, y);
 }
 
-// Adds `count` products to a long row's lanes, from lane 0 on. Both arrays may be overread.
+// Both arrays may be overread.
 template <class T>
-HWY_INLINE void add_to_long_row(const T* values, const T* operands, int count,
-                                T (&lanes)[lane_count]) {
+HWY_INLINE T sum_of_chunk(const T* values, const T* operands, int count) {
+  HWY_ALIGN T lanes[lane_count];
   using Lanes = SliceLanes<T>;
   constexpr int parts = lane_count / slice_height;
   Lanes sums[parts];
-  for (int p = 0; p < parts; ++p) sums[p] = Lanes::load(lanes + p * slice_height);
+  for (Lanes& sum : sums) sum = Lanes::zeros();
   int k = 0;
   for (; k + lane_count <= count; k += lane_count) {
     prefetch_ahead(values + k, lane_count * sizeof(T));
@@ -325,28 +325,24 @@ HWY_INLINE void add_to_long_row(const T* values, const T* operands, int count,
     }
     sums[p].store(lanes + p * slice_height);
   }
+  return fold_lanes(lanes);
 }
 
-// The operands are gathered once for all rows, a piece at a time.
+// The operands are gathered once for all rows, a chunk at a time.
 template <class T, class X>
 HWY_NOINLINE HWY_FLATTEN void multiply_long_bundle(Cursor<T> at, SlicedPattern::Bundle bundle,
                                                    const X x, T* y) {
-  constexpr Offset piece = Offset{32} * lane_count;
-  HWY_ALIGN T lanes[slice_height][lane_count];
-  HWY_ALIGN T operands[piece + slice_height];
-  for (int r = 0; r < bundle.rows; ++r) {
-    for (int l = 0; l < lane_count; l += slice_height) SliceLanes<T>::zeros().store(lanes[r] + l);
-  }
-  for (Offset first = 0; first < bundle.length; first += piece) {
-    const auto count = static_cast<int>(std::min(piece, bundle.length - first));
+  HWY_ALIGN T operands[row_chunk + slice_height];
+  for (Offset first = 0; first < bundle.length; first += row_chunk) {
+    const auto count = static_cast<int>(std::min<Offset>(row_chunk, bundle.length - first));
     prefetch_ahead(at.wide + first, count * sizeof(LocalIndex));
     for (int k = 0; k < count; ++k) operands[k] = x[at.wide[first + k]];
     SliceLanes<T>::zeros().store(operands + count);
     for (Offset r = 0; r < bundle.rows; ++r) {
-      add_to_long_row(at.values + r * bundle.length + first, operands, count, lanes[r]);
+      const T sum = sum_of_chunk(at.values + r * bundle.length + first, operands, count);
+      y[at.narrow[r]] = first == 0 ? sum : y[at.narrow[r]] + sum;
     }
   }
-  for (int r = 0; r < bundle.rows; ++r) y[at.narrow[r]] = fold_lanes(lanes[r]);
 }
 
 // `operand` is the first column of the group, and `stride` leads to the next. Unless `boundary`,
@@ -481,21 +477,17 @@ class SlicedProduct final : public LocalProduct<T> {
     multiply(true, x, ghosts, y);
   }
   bool refill(const Csr<T>& matrix) override {
-    std::vector<int> held(bands_.size());
-    run_parts(static_cast<int>(bands_.size()),
-              [&](int band) { held[band] = refill_slices(bands_[band], matrix) ? 1 : 0; });
-    return std::ranges::count(held, 0) == 0;
+    return all_parts(band_count(), [&](int band) { return refill_slices(bands_[band], matrix); });
   }
   std::unique_ptr<LocalProduct<float>> rounded(Rounding how) const override {
     if constexpr (std::is_same_v<T, double>) {
       std::vector<SlicedMatrix<float>> bands(bands_.size());
-      std::vector<int> held(bands_.size());
-      run_parts(static_cast<int>(bands_.size()), [&](int band) {
+      const auto round_band = [&](int band) {
         const SlicedMatrix<double>& from = bands_[band];
         bands[band] = {from, HostArray<float>(from.values.size())};
-        held[band] = round_entries<float>(how, from.values, bands[band].values.data()) ? 1 : 0;
-      });
-      if (std::ranges::count(held, 0) == 0) {
+        return round_entries<float>(how, from.values, bands[band].values.data());
+      };
+      if (all_parts(band_count(), round_band)) {
         return std::make_unique<SlicedProduct<float>>(target_, std::move(bands), columns_);
       }
     }
@@ -515,11 +507,12 @@ class SlicedProduct final : public LocalProduct<T> {
   using Multiply = void (*)(const SlicedMatrix<T>&, bool, View<const T>, const T*, View<T>, int,
                             const Sequel*);
 
+  int band_count() const { return static_cast<int>(bands_.size()); }
   void multiply(bool have_ghosts, View<const T> x, const T* ghosts, View<T> y) const {
     const auto take = [&](int band) {
       multiply_(bands_[band], have_ghosts, x, ghosts, y, columns_, sequel_);
     };
-    run_parts(static_cast<int>(bands_.size()), std::cref(take));
+    run_parts(band_count(), std::cref(take));
   }
 
   SimdTarget target_;

@@ -373,10 +373,7 @@ class TiledSolve final : public LocalTriangle<T> {
     if constexpr (std::is_same_v<Stored, double>) {
       if (suits_single_storage(triangle, parts_.front().side)) return false;
     }
-    std::vector<int> held(parts_.size());
-    run_parts(waves_.parts,
-              [&](int part) { held[part] = refill_tiles(parts_[part], triangle) ? 1 : 0; });
-    return std::ranges::count(held, 0) == 0;
+    return all_parts(waves_.parts, [&](int part) { return refill_tiles(parts_[part], triangle); });
   }
   bool set_sequel(const Sequel* sequel) override {
     if (finishes_all_blocks_) sequel_ = sequel;

@@ -1,11 +1,15 @@
 set(plugin_sources
   cards.cpp
+  courier.cpp
   cuda_device.cpp
   cusparse_api.cpp
   cusparse_objects.cpp
   cusparse_operators.cpp
   front_kernel.cu
+  gang_plan.cpp
   graph.cpp
+  joined_kernel.cu
+  launcher.cpp
   native_fronts.cpp
   native_product.cpp
   native_triangle.cpp
@@ -17,6 +21,7 @@ set(plugin_sources
   queue.cpp
   routines.cu
   runtime.cpp
+  slice_plan.cpp
   small_kernels.cu
   staged_transport.cpp
   transports.cpp

@@ -3,19 +3,22 @@
 #include <cstdlib>
 
 #include "solvers/backend/local_factor.hpp"
+#include "solvers/cuda/counted_transport.hpp"
+#include "solvers/cuda/courier.hpp"
 #include "solvers/cuda/cusparse_operators.hpp"
 #include "solvers/cuda/graph.hpp"
 #include "solvers/cuda/native_operators.hpp"
 #include "solvers/cuda/pinned_staging.hpp"
-#include "solvers/cuda/routines.hpp"
 #include "solvers/cuda/transports.hpp"
 
 namespace echelon::gpu {
 namespace {
 
-// Enough to hide the host's look at the residual. Products and preconditioners still run in the
-// rest of the batch in which a solve stops, so more would waste time on short solves.
-constexpr int batch_iterations = 8;
+// The card idles for a moment at each look of the driver, which is also when a signal is heeded.
+constexpr int batch_iterations = 32;
+// A halo costs as much as a product with some million entries. But a coarse level's ranks also set
+// it up, which takes far longer, so not too many are left out.
+constexpr std::int64_t least_coarse_rows = 8192;
 // Every stage costs launches, a message, and the filling of the card's pipeline of levels.
 constexpr std::int64_t stage_nonzeros = 4'000'000;
 
@@ -23,32 +26,31 @@ constexpr std::int64_t stage_nonzeros = 4'000'000;
 template <class T>
 class CudaKernelSet final : public Kernels<T> {
  public:
-  CudaKernelSet(Device& device, Queue& queue, const std::optional<CusparseContext>& cusparse)
-      : device_(device), queue_(queue), cusparse_(cusparse) {}
+  CudaKernelSet(const NativeContext& native, const std::optional<CusparseContext>& cusparse)
+      : native_(native), cusparse_(cusparse) {}
 
   void run(const AnyRoutine<T>& routine, const Launch& launch) override {
-    enqueue_routine<T>(routine, launch, queue_.main());
+    native_.queue.launcher().template run<T>(routine, launch);
   }
   std::unique_ptr<LocalProduct<T>> make_product(const Csr<T>& matrix, int columns) override {
     const ProfilerRange range("analyse product");
     if (cusparse_) return make_cusparse_product(*cusparse_, matrix, columns);
-    return make_native_product(device_, queue_, matrix, columns);
+    return make_native_product(native_, matrix, columns);
   }
   std::unique_ptr<LocalTriangle<T>> make_triangle(const Csr<T>& triangle, const StagedRows& order,
                                                   int columns) override {
     const ProfilerRange range("analyse triangle");
     if (cusparse_) return make_cusparse_triangle(*cusparse_, triangle, order, columns);
-    return make_native_triangle(device_, queue_, triangle, order, columns);
+    return make_native_triangle(native_, triangle, order, columns);
   }
   std::unique_ptr<LocalFronts<T>> make_fronts(std::shared_ptr<const LocalFactor> factor,
                                               int columns) override {
     const ProfilerRange range("upload factor");
-    return make_native_fronts<T>(device_, queue_, *factor, columns);
+    return make_native_fronts<T>(native_, *factor, columns);
   }
 
  private:
-  Device& device_;
-  Queue& queue_;
+  NativeContext native_;
   const std::optional<CusparseContext>& cusparse_;
 };
 
@@ -64,12 +66,13 @@ class CudaDevice final : public Device {
         info_{.backend = "cuda",
               .kernels = "native",
               .device = card.name,
-              .stage_nonzeros = stage_nonzeros} {}
+              .stage_nonzeros = stage_nonzeros,
+              .least_coarse_rows = least_coarse_rows} {}
   ~CudaDevice() override { queue_.settle(); }
 
   void use_cusparse(Log& log) {
     const CusparseApi& api = cusparse_api_.emplace(queue_.main());
-    cusparse_.emplace(CusparseContext{*this, api, queue_.main(), options_.sliced_ell});
+    cusparse_.emplace(CusparseContext{*this, api, queue_.launcher(), options_.sliced_ell});
     info_.kernels = "cusparse";
     info_.reproducible = false;
     log.note(fmt::format("products and triangular solves use {}", api.description()));
@@ -78,6 +81,8 @@ class CudaDevice final : public Device {
   // Collective.
   void connect(const GpuClaim& claim, Log& log) {
     link_ = choose_link(comm_, queue_, options_.collectives, claim, log);
+    link_.transport = std::make_unique<CountedTransport>(std::move(link_.transport),
+                                                         queue_.launcher().work.collectives);
     info_.collectives = link_.name;
     info_.batch_iterations = link_.blocks ? 1 : batch_iterations;
     // Graphs have hung NCCL without this setting, which a guest may not make.
@@ -94,17 +99,15 @@ class CudaDevice final : public Device {
   Transport& transport() override { return *link_.transport; }
 
   void* allocate(std::size_t bytes) override { return allocate_on_device(bytes).release(); }
-  // cudaFree may wait for the GPU, with no deadline.
   void release(void* memory, std::size_t /*bytes*/) noexcept override {
-    queue_.settle();
-    static_cast<void>(cudaFree(memory));
+    queue_.free(DeviceMemory(memory));
   }
 
   void upload(void* to, const void* host, std::size_t bytes) override {
-    copy_and_wait(to, host, bytes, cudaMemcpyHostToDevice);
+    courier_.upload(to, host, bytes);
   }
   void download(void* host, const void* from, std::size_t bytes) override {
-    copy_and_wait(host, from, bytes, cudaMemcpyDeviceToHost);
+    courier_.download(host, from, bytes);
   }
   void copy(void* to, const void* from, std::size_t bytes) override {
     copy_async(to, from, bytes, cudaMemcpyDeviceToDevice, queue_.main());
@@ -117,6 +120,22 @@ class CudaDevice final : public Device {
   std::unique_ptr<Staging> make_staging(std::size_t bytes) override {
     return make_pinned_staging(queue_, ordinal_, bytes);
   }
+  std::unique_ptr<Staging> make_small_staging(std::size_t bytes) override {
+    return make_small_pinned_staging(queue_, bytes);
+  }
+
+  void gated(const std::int32_t* open, int columns, const std::function<void()>& enqueue) override {
+    queue_.launcher().gated(open, columns, enqueue);
+  }
+  // cuSPARSE's calls would overtake the steps that are held back.
+  void joined(const std::function<void()>& enqueue) override {
+    if (cusparse_) return enqueue();
+    queue_.launcher().joined(enqueue);
+  }
+  std::optional<GpuWork> gpu_work() const override {
+    queue_.launcher().let_go();
+    return queue_.launcher().work;
+  }
 
   std::function<void()> repeatable(std::function<void()> enqueue) override {
     if (!options_.graphs || link_.blocks) return enqueue;
@@ -128,21 +147,15 @@ class CudaDevice final : public Device {
 
   template <class T>
   std::unique_ptr<Kernels<T>> make_kernels() {
-    return std::make_unique<CudaKernelSet<T>>(*this, queue_, cusparse_);
-  }
-
-  // A copy with pageable memory may or may not wait for earlier work, and has no deadline if it
-  // does. So the host waits before it, and again after.
-  void copy_and_wait(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
-    queue_.synchronize();
-    copy_async(to, from, bytes, kind, queue_.main());
-    queue_.wait_for(queue_.main());
+    return std::make_unique<CudaKernelSet<T>>(NativeContext{*this, queue_, options_.threads},
+                                              cusparse_);
   }
 
   const Communicator& comm_;
   int ordinal_;
   CudaOptions options_;
   Queue queue_;
+  Courier courier_{queue_};
   std::optional<CusparseApi> cusparse_api_;
   std::optional<CusparseContext> cusparse_;
   KernelSet kernels_;

@@ -2,6 +2,7 @@
 
 #include "solvers/backend/buffer.hpp"
 #include "solvers/cuda/cusparse_api.hpp"
+#include "solvers/cuda/launcher.hpp"
 #include "solvers/sparse/csr.hpp"
 #include "solvers/sparse/triangle.hpp"
 #include "solvers/sparse/view.hpp"
@@ -10,11 +11,11 @@
 // column goes through SpMV and SpSV, and several through SpMM and SpSM.
 namespace echelon::gpu {
 
-// What every cuSPARSE operator works with. Both references must outlive it.
+// What every cuSPARSE operator works with. The references must outlive it.
 struct CusparseContext {
   Device& device;
   const CusparseApi& api;
-  cudaStream_t stream;
+  Launcher& launcher;
   bool sliced_ell;
 };
 

@@ -62,7 +62,7 @@ template <class T>
 class GhostColumns {
  public:
   GhostColumns(const CusparseContext& context, LocalIndex count, int columns)
-      : stream_(context.stream),
+      : launcher_(context.launcher),
         count_(count),
         columns_(columns),
         copy_(context.device, count, columns) {}
@@ -72,12 +72,12 @@ class GhostColumns {
   View<const T> from(const T* ghosts) const {
     if (columns_ == 1) return {ghosts, count_};
     enqueue_move<T>({ghosts, nullptr, columns_, 1}, rows_of(copy_.view()), count_, columns_,
-                    stream_);
+                    launcher_.outlet());
     return copy_.view();
   }
 
  private:
-  cudaStream_t stream_;
+  Launcher& launcher_;
   LocalIndex count_;
   int columns_;
   Scratch<T> copy_;
@@ -123,10 +123,10 @@ class CusparseProduct final : public LocalProduct<T> {
     const auto count = static_cast<LocalIndex>(boundary_rows_.size());
     const View<T> gathered = gathered_.view();
     enqueue_move(rows_of<const T>(y, boundary_rows_.data()), rows_of(gathered), count, columns_,
-                 context_.stream);
+                 context_.launcher.outlet());
     remote_.apply(ghosts_.from(ghosts), gathered);
     enqueue_move(rows_of<const T>(gathered), rows_of(y, boundary_rows_.data()), count, columns_,
-                 context_.stream);
+                 context_.launcher.outlet());
   }
 
   std::int64_t matrix_bytes() const override { return own_.bytes() + remote_.bytes(); }
@@ -168,7 +168,7 @@ class StagedTriangle final : public LocalTriangle<T> {
  public:
   StagedTriangle(const CusparseContext& context, const Csr<T>& a, const StagedRows& order,
                  int columns)
-      : stream_(context.stream),
+      : launcher_(context.launcher),
         columns_(columns),
         starts_(order.stage_starts),
         rows_(context.device, order.rows),
@@ -190,11 +190,12 @@ class StagedTriangle final : public LocalTriangle<T> {
     const LocalIndex* rows = rows_.data() + starts_[stage];
     const LocalIndex count = starts_[stage + 1] - starts_[stage];
     const View<T> right_side = right_side_.view();
-    enqueue_move(rows_of(b, rows), rows_of(right_side), count, columns_, stream_);
+    enqueue_move(rows_of(b, rows), rows_of(right_side), count, columns_, launcher_.outlet());
     earlier.apply(x, right_side);
     if (!remote.empty()) remote.apply(ghosts_.from(ghosts), right_side);
     within.apply(right_side, solved_.view());
-    enqueue_move(rows_of<const T>(solved_.view()), rows_of(x, rows), count, columns_, stream_);
+    enqueue_move(rows_of<const T>(solved_.view()), rows_of(x, rows), count, columns_,
+                 launcher_.outlet());
   }
 
   std::int64_t matrix_bytes() const override {
@@ -234,7 +235,7 @@ class StagedTriangle final : public LocalTriangle<T> {
                   {context, select(a, rows, within), Triangle::lower, columns_, b, x}});
   }
 
-  cudaStream_t stream_;
+  Launcher& launcher_;
   int columns_;
   std::vector<LocalIndex> starts_;
   Buffer<LocalIndex> rows_;

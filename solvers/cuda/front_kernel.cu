@@ -205,8 +205,9 @@ __device__ __forceinline__ void operate(const FrontArrays& a, const FrontOperati
 // Left to choose how many blocks share a multiprocessor, nvcc spills registers.
 template <bool forward, class F, class T>
 __global__ void __launch_bounds__(block_threads, sizeof(T) > sizeof(double) ? 3 : 4)
-    do_jobs(FrontArrays a, FrontJobs<T> jobs) {
+    do_jobs(FrontArrays a, FrontJobs<T> jobs, ColumnGate gate) {
   const int block = static_cast<int>(blockIdx.x);
+  if (!gate.is_open(block % jobs.columns)) return;
   const Offset job = jobs.first + block / jobs.columns;
   T* const w = jobs.w[block % jobs.columns];
   const Offset first = a.job_starts[job];
@@ -226,14 +227,14 @@ auto kernel_for(bool forward) {
 }  // namespace
 
 template <class T>
-void enqueue_fronts(const FrontArrays& factor, const FrontJobs<T>& jobs, cudaStream_t stream) {
+void enqueue_fronts(const FrontArrays& factor, const FrontJobs<T>& jobs, const Outlet& to) {
   enqueue(factor.single_precision ? kernel_for<Narrow<T>, T>(jobs.forward)
                                   : kernel_for<T, T>(jobs.forward),
-          (jobs.end - jobs.first) * jobs.columns, stream, factor, jobs);
+          (jobs.end - jobs.first) * jobs.columns, to, factor, jobs, to.gate_for(jobs.columns));
 }
 
 #define INSTANTIATE(T) \
-  template void enqueue_fronts(const FrontArrays&, const FrontJobs<T>&, cudaStream_t);
+  template void enqueue_fronts(const FrontArrays&, const FrontJobs<T>&, const Outlet&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

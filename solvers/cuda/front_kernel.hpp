@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include "solvers/backend/local_factor.hpp"
+#include "solvers/cuda/outlet.hpp"
 
 // A solve with a direct factor, cut into *operations*. A *job* is a run of them that one thread
 // block does for one column, and a launch holds jobs that are independent. The backward solve takes
@@ -45,6 +44,6 @@ struct FrontJobs {
 };
 
 template <class T>
-void enqueue_fronts(const FrontArrays& factor, const FrontJobs<T>& jobs, cudaStream_t stream);
+void enqueue_fronts(const FrontArrays& factor, const FrontJobs<T>& jobs, const Outlet& to);
 
 }  // namespace echelon::gpu

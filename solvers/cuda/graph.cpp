@@ -17,26 +17,35 @@ class Replay {
   Replay& operator=(const Replay&) = delete;
 
   void run() {
-    const ProfilerRange range("batch");
+    const ProfilerRange range("iteration");
     if (!std::exchange(warm_, true)) return enqueue_();
-    if (!executable_) record();
-    check(cudaGraphLaunch(executable_.get(), queue_.main()), "cudaGraphLaunch");
+    cudaStream_t stream = queue_.main();
+    GpuWork& work = queue_.launcher().work;
+    const GpuWork before = work;
+    if (!executable_) {
+      record();
+      recorded_ = work - before;
+    }
+    check(cudaGraphLaunch(executable_.get(), stream), "cudaGraphLaunch");
+    work = before + recorded_;
   }
 
  private:
   // In the thread-local mode, so that the threads of NCCL and of checkpoints may go on using CUDA.
   Graph capture() {
-    check(cudaStreamBeginCapture(queue_.main(), cudaStreamCaptureModeThreadLocal),
+    cudaStream_t stream = queue_.main();
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal),
           "cudaStreamBeginCapture");
     cudaGraph_t graph = nullptr;
     try {
       enqueue_();
+      queue_.launcher().let_go();
     } catch (...) {
-      static_cast<void>(cudaStreamEndCapture(queue_.main(), &graph));
+      static_cast<void>(cudaStreamEndCapture(stream, &graph));
       const Graph abandoned(graph);
       throw;
     }
-    check(cudaStreamEndCapture(queue_.main(), &graph), "cudaStreamEndCapture");
+    check(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
     return Graph(graph);
   }
 
@@ -58,6 +67,7 @@ class Replay {
   std::function<void()> enqueue_;
   bool warm_ = false;
   ExecutableGraph executable_;
+  GpuWork recorded_;
 };
 
 }  // namespace

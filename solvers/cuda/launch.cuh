@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/cuda/outlet.hpp"
 #include "solvers/cuda/primitives.cuh"
 #include "solvers/cuda/runtime.hpp"
 #include "solvers/sparse/summation_order.hpp"
@@ -16,11 +17,12 @@ ECHELON_INLINE constexpr Offset parts_covering(Offset count, Offset part) {
 }
 
 // CUDA takes no blocks for an error, and Echelon for no work.
-template <class... Parameters, class... Arguments>
-void enqueue(void (*kernel)(Parameters...), Offset blocks, cudaStream_t stream,
+template <int threads = block_threads, class... Parameters, class... Arguments>
+void enqueue(void (*kernel)(Parameters...), Offset blocks, const Outlet& to,
              const Arguments&... arguments) {
   if (blocks == 0) return;
-  launch_kernel(kernel, static_cast<unsigned>(blocks), block_threads, stream, arguments...);
+  launch_kernel(kernel, static_cast<unsigned>(blocks), threads, to.stream, arguments...);
+  ++*to.launches;
   check(cudaGetLastError(), "a kernel launch");
 }
 

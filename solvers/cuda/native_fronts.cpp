@@ -182,7 +182,7 @@ class NativeFronts final : public LocalFronts<T> {
  private:
   void launch(Offset index, bool forward, View<T> w) {
     const FrontJobs<T> jobs{launch_starts_[index], launch_starts_[index + 1], forward, columns_, w};
-    enqueue_fronts(factor_, jobs, queue_.main());
+    enqueue_fronts(factor_, jobs, queue_.launcher().outlet());
   }
 
   Queue& queue_;
@@ -197,14 +197,14 @@ class NativeFronts final : public LocalFronts<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<LocalFronts<T>> make_native_fronts(Device& device, Queue& queue,
+std::unique_ptr<LocalFronts<T>> make_native_fronts(const NativeContext& context,
                                                    const LocalFactor& factor, int columns) {
-  return std::make_unique<NativeFronts<T>>(device, queue, factor, columns);
+  return std::make_unique<NativeFronts<T>>(context.device, context.queue, factor, columns);
 }
 
-#define INSTANTIATE(T)                                                                             \
-  template std::unique_ptr<LocalFronts<T>> make_native_fronts(Device&, Queue&, const LocalFactor&, \
-                                                              int);
+#define INSTANTIATE(T)                                                              \
+  template std::unique_ptr<LocalFronts<T>> make_native_fronts(const NativeContext&, \
+                                                              const LocalFactor&, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -1,24 +1,32 @@
 #pragma once
 
 #include "solvers/backend/buffer.hpp"
+#include "solvers/backend/cuda_options.hpp"
 #include "solvers/backend/kernels.hpp"
 #include "solvers/cuda/queue.hpp"
 
 // Echelon's own kernels, which give the CPU's bits.
 namespace echelon::gpu {
 
+// Both references must outlive every operator.
+struct NativeContext {
+  Device& device;
+  Queue& queue;
+  LentThreads threads;
+};
+
 template <class T>
-std::unique_ptr<LocalProduct<T>> make_native_product(Device& device, Queue& queue,
+std::unique_ptr<LocalProduct<T>> make_native_product(const NativeContext& context,
                                                      const Csr<T>& matrix, int columns);
 
 template <class T>
-std::unique_ptr<LocalTriangle<T>> make_native_triangle(Device& device, Queue& queue,
+std::unique_ptr<LocalTriangle<T>> make_native_triangle(const NativeContext& context,
                                                        const Csr<T>& triangle,
                                                        const StagedRows& order, int columns);
 
 // Keeps no reference to the factor.
 template <class T>
-std::unique_ptr<LocalFronts<T>> make_native_fronts(Device& device, Queue& queue,
+std::unique_ptr<LocalFronts<T>> make_native_fronts(const NativeContext& context,
                                                    const LocalFactor& factor, int columns);
 
 // The device copies of a format's arrays.

@@ -1,5 +1,7 @@
 #include "solvers/cuda/pinned_staging.hpp"
 
+#include <thread>
+
 namespace echelon::gpu {
 namespace {
 
@@ -11,23 +13,54 @@ DeviceMemory room_for_snapshot(std::size_t bytes) {
   return bytes == 0 || bytes > free / 2 ? nullptr : allocate_on_device(bytes);
 }
 
-class PinnedStaging final : public Staging {
+// It is freed once the queue's work has ended.
+class PinnedRoom : public Staging {
  public:
-  PinnedStaging(const Queue& queue, int ordinal, std::size_t bytes)
-      : queue_(queue),
-        ordinal_(ordinal),
-        pinned_(allocate_pinned(bytes + alignment)),
-        snapshot_(room_for_snapshot(bytes)) {
+  PinnedRoom(const Queue& queue, std::size_t bytes)
+      : queue_(queue), pinned_(allocate_pinned(bytes + alignment)) {
     void* start = pinned_.get();
     std::size_t space = bytes + alignment;
     memory_ = {static_cast<std::byte*>(std::align(alignment, bytes, start, space)), bytes};
   }
-  ~PinnedStaging() override {
-    queue_.settle();
-    static_cast<void>(cudaStreamSynchronize(stream_.get()));
-  }
+  ~PinnedRoom() override { queue_.free(std::move(pinned_)); }
+  PinnedRoom(const PinnedRoom&) = delete;
+  PinnedRoom& operator=(const PinnedRoom&) = delete;
 
-  std::span<std::byte> memory() override { return memory_; }
+  std::span<std::byte> memory() final { return memory_; }
+
+ protected:
+  const Queue& queue_;
+  std::span<std::byte> memory_;
+
+ private:
+  PinnedMemory pinned_;
+};
+
+class SmallStaging final : public PinnedRoom {
+ public:
+  using PinnedRoom::PinnedRoom;
+
+  void fetch(std::span<const Piece> pieces) override {
+    for (const Piece& piece : pieces) {
+      copy_async(memory_.data() + piece.offset, piece.from, piece.bytes, cudaMemcpyDeviceToHost,
+                 queue_.main());
+    }
+    check(cudaEventRecord(arrived_.get(), queue_.main()), "cudaEventRecord");
+  }
+  void wait() override { queue_.wait_for(arrived_); }
+
+ private:
+  Event arrived_ = make_event();
+};
+
+class PinnedStaging final : public PinnedRoom {
+ public:
+  PinnedStaging(const Queue& queue, int ordinal, std::size_t bytes)
+      : PinnedRoom(queue, bytes), ordinal_(ordinal), snapshot_(room_for_snapshot(bytes)) {}
+  ~PinnedStaging() override {
+    queue_.settle(stream_.get());
+    queue_.free(std::move(snapshot_));
+  }
 
   void fetch(std::span<const Piece> pieces) override {
     const ProfilerRange range("checkpoint copy");
@@ -51,18 +84,21 @@ class PinnedStaging final : public Staging {
 
   void wait() override {
     check(cudaSetDevice(ordinal_), "cudaSetDevice");  // each thread has its own current device
-    check(cudaEventSynchronize(arrived_.get()), "cudaEventSynchronize");
+    // It sleeps, since it may share a core with the thread that feeds the GPU.
+    const cudaError_t status = poll(queue_.timeout(), [this] {
+      const cudaError_t now = cudaEventQuery(arrived_.get());
+      if (now == cudaErrorNotReady) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      return now;
+    });
+    check(status, "the copy of a checkpoint from the GPU");
   }
 
  private:
-  const Queue& queue_;
   int ordinal_;
-  PinnedMemory pinned_;
   DeviceMemory snapshot_;
-  std::span<std::byte> memory_;
   Stream stream_ = make_stream(Urgency::normal);
   Event taken_ = make_event();
-  // The waiting thread sleeps, since it may share a core with the one that feeds the GPU.
+  // The flag marks it as one that another thread waits for.
   Event arrived_ = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
 };
 
@@ -70,6 +106,10 @@ class PinnedStaging final : public Staging {
 
 std::unique_ptr<Staging> make_pinned_staging(const Queue& queue, int ordinal, std::size_t bytes) {
   return std::make_unique<PinnedStaging>(queue, ordinal, bytes);
+}
+
+std::unique_ptr<Staging> make_small_pinned_staging(const Queue& queue, std::size_t bytes) {
+  return std::make_unique<SmallStaging>(queue, bytes);
 }
 
 }  // namespace echelon::gpu

@@ -3,9 +3,9 @@
 // All that kernels need from the GPU, so that the tests can supply an emulated one instead.
 //
 // Besides what is defined here, kernels use only these built-ins, in one dimension:
-//   __global__, __device__, __forceinline__, __launch_bounds__, and `#pragma unroll`
+//   __global__, __device__, __forceinline__, __launch_bounds__, __grid_constant__, `#pragma unroll`
 //   threadIdx.x, blockIdx.x, blockDim.x, gridDim.x
-//   __syncthreads() and __syncwarp()
+//   __syncthreads(), __syncwarp() and __popc
 //   __shfl_sync and __shfl_down_sync, of int, float or double, always over a whole warp
 // Blocks are whole warps. Only a whole block returns before a __syncthreads, and only a whole warp
 // before a shuffle or a __syncwarp.
@@ -17,7 +17,6 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
-#include <cuda/atomic>
 
 #include "solvers/sparse/scalar.hpp"
 
@@ -37,21 +36,23 @@ __device__ __forceinline__ T* shared_array() {
   return array;
 }
 
-template <class T>
-using DeviceAtomic = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
-
-__device__ __forceinline__ std::int32_t load_relaxed(std::int32_t* from) {
-  return DeviceAtomic<std::int32_t>(*from).load(::cuda::memory_order_relaxed);
+// For a word that is its own flag, in global or shared memory. They order nothing else. Unlike
+// atomic_ref's, they compile to one instruction, so that several can be under way together.
+__device__ __forceinline__ std::int32_t peek(const std::int32_t* from) {
+  std::int32_t word = 0;
+  asm volatile("ld.relaxed.gpu.b32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
+  return word;
 }
-__device__ __forceinline__ std::int32_t load_acquire(std::int32_t* from) {
-  return DeviceAtomic<std::int32_t>(*from).load(::cuda::memory_order_acquire);
+__device__ __forceinline__ std::int64_t peek(const std::int64_t* from) {
+  std::int64_t word = 0;
+  asm volatile("ld.relaxed.gpu.b64 %0, [%1];" : "=l"(word) : "l"(from) : "memory");
+  return word;
 }
-__device__ __forceinline__ void store_relaxed(std::int32_t* to, std::int32_t value) {
-  DeviceAtomic<std::int32_t>(*to).store(value, ::cuda::memory_order_relaxed);
+__device__ __forceinline__ void post(std::int32_t* to, std::int32_t word) {
+  asm volatile("st.relaxed.gpu.b32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
 }
-// Also publishes what other threads wrote before a barrier that this one has passed with them.
-__device__ __forceinline__ void store_release(std::int32_t* to, std::int32_t value) {
-  DeviceAtomic<std::int32_t>(*to).store(value, ::cuda::memory_order_release);
+__device__ __forceinline__ void post(std::int64_t* to, std::int64_t word) {
+  asm volatile("st.relaxed.gpu.b64 [%0], %1;" ::"l"(to), "l"(word) : "memory");
 }
 
 // Relaxed, in global or shared memory. The first returns the value before.
@@ -81,11 +82,15 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-// Between two looks at a flag.
-__device__ __forceinline__ void pause_in_spin() { __nanosleep(40); }
+// Every spin calls it. A card needs nothing here, but the emulation lets other threads run.
+__device__ __forceinline__ void between_looks() {}
+__device__ __forceinline__ void doze() { __nanosleep(40); }
 
-// A thread gives up after this many looks. Each is a trip to the second-level cache.
-constexpr std::int32_t spin_limit = 1 << 28;
+__device__ __forceinline__ std::int64_t nanoseconds_now() {
+  std::int64_t time = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
 
 }  // namespace echelon::gpu
 

@@ -1,5 +1,4 @@
-#include "solvers/cuda/launch.cuh"
-#include "solvers/cuda/product_kernel.hpp"
+#include "solvers/cuda/product_rows.cuh"
 
 namespace echelon::gpu {
 namespace {
@@ -8,155 +7,60 @@ namespace {
 // stand next to it, and find the matrix in the cache.
 constexpr int wide_tile = 4;
 
-// One thread's sums for up to `width` columns.
-template <class T, int width>
-struct Tile {
-  // How many entries a thread loads before it uses any, to keep the memory busy.
-  static constexpr int batch = width == 1 ? 4 : 2;
-
-  const ProductVectors<T>& vectors;
-  int first_column;
-  T sums[width];
-
-  __device__ __forceinline__ bool has(int c) const {
-    return width == 1 || first_column + c < vectors.columns;
-  }
-
-  // A negative column marks padding, which takes no part: 0 times infinity is not 0.
-  __device__ __forceinline__ void add(const T (&values)[batch], const LocalIndex (&at)[batch]) {
-    T operands[batch][width] = {};
-#pragma unroll
-    for (int c = 0; c < width; ++c) {
-      if (!has(c)) continue;
-      const int column = first_column + c;
-      const Operand<T> x{vectors.x[column], vectors.ghosts, vectors.own_count, column,
-                         vectors.columns};
-#pragma unroll
-      for (int b = 0; b < batch; ++b) {
-        if (at[b] >= 0) operands[b][c] = x[at[b]];
-      }
-    }
-#pragma unroll
-    for (int b = 0; b < batch; ++b) {
-#pragma unroll
-      for (int c = 0; c < width; ++c) {
-        if (at[b] >= 0) sums[c] = multiply_add(values[b], operands[b][c], sums[c]);
-      }
-    }
-  }
-
-  __device__ __forceinline__ void store(LocalIndex row) const {
-#pragma unroll
-    for (int c = 0; c < width; ++c) {
-      if (has(c)) vectors.y[first_column + c][row] = sums[c];
-    }
-  }
-};
-
-template <Indexing indexing, class T>
-__device__ __forceinline__ LocalIndex column_in(const SlicedArrays<T>& a, const Slice& slice,
-                                                int strip, LocalIndex row) {
-  const Strip header = a.strips[slice.first_strip + strip];
-  const Offset index = slice.first_index + strip * lane_count + this_lane();
-  LocalIndex column = 0;
-  if constexpr (indexing == Indexing::diagonal) {
-    column = header.base + row;
-  } else if constexpr (indexing == Indexing::near) {
-    column = header.base + load_streaming(a.near + index);
-  } else {
-    column = load_streaming(a.far + index);
-  }
-  return (header.rows >> this_lane() & 1U) != 0 ? column : -1;
-}
-
-template <Indexing indexing, class T, int width>
-__device__ __forceinline__ void add_strips(const SlicedArrays<T>& a, const Slice& slice,
-                                           LocalIndex row, Tile<T, width>& tile) {
-  constexpr int batch = Tile<T, width>::batch;
-  const T* lane_values = a.values + slice.first_strip * lane_count + this_lane();
-#pragma unroll 1
-  for (int first = 0; first < slice.strips; first += batch) {
-    T values[batch];
-    LocalIndex columns[batch];
-#pragma unroll
-    for (int b = 0; b < batch; ++b) {
-      // Past the end it loads the last strip again, so that no branch stands between the loads.
-      const bool inside = first + b < slice.strips;
-      const int strip = inside ? first + b : slice.strips - 1;
-      values[b] = load_streaming(lane_values + strip * lane_count);
-      const LocalIndex column = column_in<indexing>(a, slice, strip, row);
-      columns[b] = inside ? column : -1;
-    }
-    tile.add(values, columns);
-  }
-}
-
-template <class T, int width>
-__device__ __forceinline__ void multiply_slice(const SlicedArrays<T>& a, const Slice slice,
-                                               Tile<T, width>& tile) {
-  const LocalIndex row = slice.first_row >= 0 ? slice.first_row + this_lane()
-                                              : a.listed_rows[~slice.first_row + this_lane()];
-  if (slice.indexing == Indexing::diagonal) {
-    add_strips<Indexing::diagonal>(a, slice, row, tile);
-  } else if (slice.indexing == Indexing::near) {
-    add_strips<Indexing::near>(a, slice, row, tile);
-  } else {
-    add_strips<Indexing::far>(a, slice, row, tile);
-  }
-  if (row >= 0) tile.store(row);
-}
-
-template <class T, int width>
-__device__ __forceinline__ void multiply_long_row(const SlicedArrays<T>& a, const LongRow row,
-                                                  Tile<T, width>& tile) {
-  constexpr int batch = Tile<T, width>::batch;
-#pragma unroll 1
-  for (LocalIndex first = this_lane(); first < row.length; first += batch * lane_count) {
-    T values[batch];
-    LocalIndex columns[batch];
-#pragma unroll
-    for (int b = 0; b < batch; ++b) {
-      const bool inside = first + b * lane_count < row.length;
-      const LocalIndex k = inside ? first + b * lane_count : first;
-      values[b] = load_streaming(a.values + row.first_value + k);
-      const LocalIndex column = load_streaming(a.far + row.first_index + k);
-      columns[b] = inside ? column : -1;
-    }
-    tile.add(values, columns);
-  }
-#pragma unroll
-  for (int c = 0; c < width; ++c) tile.sums[c] = fold_warp(tile.sums[c]);
-  if (this_lane() == 0) tile.store(row.row);
-}
-
-// Long rows come first, so that none is left to run alone at the end.
-template <class T, int width>
-__global__ void __launch_bounds__(block_threads)
-    multiply(SlicedArrays<T> a, ProductVectors<T> vectors) {
+// Left to itself, ptxas aims at eight blocks, and has no registers for a batch of loads.
+template <class T, int width, bool has_ghosts>
+__global__ void __launch_bounds__(block_threads, sizeof(T) > sizeof(double) ? 2 : 3)
+    multiply(const __grid_constant__ SliceIndex a, const T* values,
+             const __grid_constant__ ProductVectors<T> vectors, ColumnGate gate) {
   const Offset warp = Offset{blockIdx.x} * block_warps + this_warp();
   const Offset tiles = width == 1 ? 1 : parts_covering(vectors.columns, width);
   const Offset item = warp / tiles;
-  Tile<T, width> tile{vectors, static_cast<int>(warp - item * tiles) * width, {}};
-  if (item < a.long_row_count) {
-    multiply_long_row(a, a.long_rows[item], tile);
-  } else if (item - a.long_row_count < a.slice_count) {
-    multiply_slice(a, a.slices[item - a.long_row_count], tile);
+  Tile<T, width, has_ghosts> tile{vectors, static_cast<int>(warp - item * tiles) * width, {}};
+  bool is_wanted = false;
+#pragma unroll
+  for (int c = 0; c < width; ++c) is_wanted |= tile.has(c) && gate.is_open(tile.first_column + c);
+  if (is_wanted && item < a.item_count()) {
+    multiply_item(a, values, static_cast<LocalIndex>(item), tile);
   }
+}
+
+// A thread to each split row and column.
+template <class T>
+__global__ void __launch_bounds__(block_threads)
+    add_chunks(const SplitRow* rows, Offset count, ProductVectors<T> vectors, ColumnGate gate) {
+  const Offset thread = Offset{blockIdx.x} * block_threads + threadIdx.x;
+  const auto column = static_cast<int>(thread % vectors.columns);
+  if (thread >= count || !gate.is_open(column)) return;
+  const SplitRow split = rows[thread / vectors.columns];
+  const T* const sums = vectors.chunk_sums + Offset{split.first_chunk} * vectors.columns + column;
+  T total = sums[0];
+#pragma unroll 4
+  for (Offset k = 1; k < split.chunks; ++k) total = total + sums[k * vectors.columns];
+  store_row(vectors, column, split.row, total);
+}
+
+template <class T, int width>
+auto kernel_for(const ProductVectors<T>& vectors) {
+  return vectors.ghosts != nullptr ? multiply<T, width, true> : multiply<T, width, false>;
 }
 
 }  // namespace
 
 template <class T>
-void enqueue_product(const SlicedArrays<T>& matrix, const ProductVectors<T>& vectors,
-                     cudaStream_t stream) {
-  const Offset warps = (Offset{matrix.slice_count} + matrix.long_row_count) *
-                       parts_covering(vectors.columns, wide_tile);
-  enqueue(vectors.columns == 1 ? multiply<T, 1> : multiply<T, wide_tile>,
-          parts_covering(warps, block_warps), stream, matrix, vectors);
+void enqueue_product(const SliceIndex& matrix, const T* values, const ProductVectors<T>& vectors,
+                     const Outlet& to) {
+  const ColumnGate gate = to.gate_for(vectors.columns);
+  const Offset warps = matrix.item_count() * parts_covering(vectors.columns, wide_tile);
+  enqueue(vectors.columns == 1 ? kernel_for<T, 1>(vectors) : kernel_for<T, wide_tile>(vectors),
+          parts_covering(warps, block_warps), to, matrix, values, vectors, gate);
+  const Offset sums = Offset{matrix.split_row_count} * vectors.columns;
+  enqueue(add_chunks<T>, parts_covering(sums, block_threads), to, matrix.split_rows, sums, vectors,
+          gate);
 }
 
-#define INSTANTIATE(T) \
-  template void enqueue_product(const SlicedArrays<T>&, const ProductVectors<T>&, cudaStream_t);
+#define INSTANTIATE(T)                                                                 \
+  template void enqueue_product(const SliceIndex&, const T*, const ProductVectors<T>&, \
+                                const Outlet&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -1,75 +1,104 @@
 #include "solvers/cuda/queue.hpp"
 
 #include <cstdlib>
-#include <thread>
 
 namespace echelon::gpu {
+namespace {
+
+// A thread waits only for work that is already running, so this allows for a card that is shared.
+constexpr std::chrono::seconds longest_spin(30);
+
+}  // namespace
 
 Queue::Queue(const Communicator& comm, std::chrono::seconds timeout)
     : comm_(comm),
       timeout_(timeout),
       main_(make_stream(Urgency::normal)),
       side_(make_stream(Urgency::high)),
+      launcher_(std::make_unique<Launcher>(main_.get())),
       stall_flag_(allocate_on_device(sizeof(std::int32_t))),
-      stall_copy_(allocate_pinned(sizeof(std::int32_t))) {
-  check(cudaMemsetAsync(stall_flag(), 0, sizeof(std::int32_t), main()), "cudaMemsetAsync");
+      stall_news_(allocate_pinned(sizeof(std::int32_t))) {
+  *patience().tell_host = 0;
+  check(cudaMemsetAsync(stall_flag_.get(), 0, sizeof(std::int32_t), main()), "cudaMemsetAsync");
 }
 
-cudaError_t Queue::poll(cudaStream_t stream) const {
-  const auto deadline = std::chrono::steady_clock::now() + timeout_;
-  while (true) {
-    const cudaError_t status = cudaStreamQuery(stream);
-    if (const std::string problem = watch_(); !problem.empty()) fail(problem);
-    if (status != cudaErrorNotReady) return status;
-    forget_last_error();
-    if (std::chrono::steady_clock::now() > deadline) {
-      fail(
-          fmt::format("the GPU has waited {} s for other ranks\n  look for a lost node, run with "
-                      "NCCL_DEBUG=WARN, or raise `cuda.timeout` if ranks really are that far apart",
-                      timeout_.count()));
-    }
-    std::this_thread::yield();
-  }
+Queue::~Queue() {
+  free(std::move(stall_flag_));
+  free(std::move(stall_news_));
+}
+
+Patience Queue::patience() const {
+  return {std::chrono::nanoseconds(std::min(timeout_, longest_spin)).count(),
+          static_cast<std::int32_t*>(stall_flag_.get()),
+          static_cast<std::int32_t*>(stall_news_.get())};
 }
 
 void Queue::wait_for(cudaStream_t stream) const {
-  const cudaError_t status = watch_ ? poll(stream) : cudaStreamSynchronize(stream);
-  if (status == cudaSuccess) return;
-  fail(fmt::format(
-      "the GPU failed: {}\n  check it with nvidia-smi; if it is sound, report this, with the "
-      "output of the same run under compute-sanitizer",
-      describe(status)));
+  wait_until([stream] { return cudaStreamQuery(stream); });
 }
 
-void Queue::synchronize() const {
+void Queue::wait_for(const Event& event) const {
+  wait_until([&event] { return cudaEventQuery(event.get()); });
+}
+
+void Queue::wait_until(const std::function<cudaError_t()>& query) const {
   const ProfilerRange range("wait");
-  auto* stalled = static_cast<std::int32_t*>(stall_copy_.get());
-  const cudaError_t status =
-      cudaMemcpyAsync(stalled, stall_flag(), sizeof *stalled, cudaMemcpyDeviceToHost, main());
-  wait_for(main());
-  check(status, "cudaMemcpyAsync");
-  if (*stalled == 0) return;
-  fail(
-      "a triangular solve on the GPU gave up waiting for a row\n"
-      "  please report this, and use `cuda: {kernels: cusparse}` meanwhile");
+  const cudaError_t status = poll(is_stuck_ ? std::chrono::seconds(0) : timeout_, [&] {
+    const cudaError_t now = query();
+    if (const std::string problem = watch_ ? watch_() : ""; !problem.empty()) fail(problem);
+    return now;
+  });
+  if (status == cudaErrorNotReady) give_up();
+  if (status != cudaSuccess) {
+    fail(fmt::format(
+        "the GPU failed: {}\n  check it with nvidia-smi; if it is sound, report this, with the "
+        "output of the same run under compute-sanitizer",
+        describe(status)));
+  }
+  if (stall_news_ && *static_cast<volatile std::int32_t*>(stall_news_.get()) != 0) {
+    fail(
+        "a triangular solve on the GPU gave up waiting for a row\n"
+        "  please report this, and use `cuda: {kernels: cusparse}` meanwhile");
+  }
 }
 
-void Queue::settle() const noexcept {
+// A program that unwound would hang in freeing its memory.
+void Queue::give_up() const {
+  is_stuck_ = true;
+  const Error error =
+      watch_
+          ? machine_error(
+                "the GPU has waited {} s for other ranks\n  look for a lost node, run with "
+                "NCCL_DEBUG=WARN, or raise `cuda.timeout` if ranks really are that far apart",
+                timeout_.count())
+          : machine_error(
+                "the GPU has not finished its work in {} s\n  check it with nvidia-smi, or raise "
+                "`cuda.timeout` if it is shared or very slow",
+                timeout_.count());
+  if (comm_.role() == Role::guest) throw Error(error);
+  end_job(error);
+}
+
+void Queue::settle(cudaStream_t other) const noexcept {
   try {
-    wait_for(side());
+    wait_for(other);
     wait_for(main());
   } catch (...) {
     return;  // such faults are sticky
   }
 }
 
-// ncclCommAbort is not called: it waits for graphs that are still alive. Ending the process frees
-// the GPU just as well.
 void Queue::fail(const std::string& message) const {
   const Error error(ExitCode::machine, message);
   if (comm_.size() == 1 || comm_.role() == Role::guest) throw Error(error);
+  end_job(error);
+}
+
+// ncclCommAbort is not called: it waits for graphs that are still alive. Ending the process frees
+// the GPU just as well.
+void Queue::end_job(const Error& error) const {
   print_error(error.at(fmt::format("rank {}", comm_.rank())));
-  MPI_Abort(comm_.native(), static_cast<int>(error.code()));
+  if (comm_.size() > 1) MPI_Abort(comm_.native(), static_cast<int>(error.code()));
   std::_Exit(static_cast<int>(error.code()));
 }
 

@@ -6,49 +6,69 @@
 #include <string>
 
 #include "comm/communicator.hpp"
+#include "solvers/cuda/launcher.hpp"
+#include "solvers/cuda/patience.hpp"
 #include "solvers/cuda/runtime.hpp"
 
 namespace echelon::gpu {
 
-// A rank's streams, and the one place where the host waits for them and learns of their faults.
+// A rank's streams, and the one place where the host waits for them and learns of their faults. No
+// wait outlasts the timeout.
 class Queue {
  public:
   // Returns what has gone wrong between the ranks, or nothing.
   using Watch = std::function<std::string()>;
 
   Queue(const Communicator& comm, std::chrono::seconds timeout);
+  ~Queue();
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
 
-  // All kernels and copies, set-up included.
-  cudaStream_t main() const { return main_.get(); }
+  // All kernels and copies, set-up included. Ask for it anew each time, since the launcher may be
+  // holding work back.
+  cudaStream_t main() const { return launcher_->outlet().stream; }
+  Launcher& launcher() const { return *launcher_; }
   // Messages, which overlap with work on the main stream and always join it again.
   cudaStream_t side() const { return side_.get(); }
-  // In device memory. A kernel sets it when it gives up waiting, and synchronize then fails.
-  std::int32_t* stall_flag() const { return static_cast<std::int32_t*>(stall_flag_.get()); }
+  Patience patience() const;
   std::chrono::seconds timeout() const { return timeout_; }
 
-  // For work that a lost rank can leave unfinished for ever: waits now poll, with a deadline.
+  // For work that a lost rank can leave unfinished for ever.
   void set_watch(Watch watch) { watch_ = std::move(watch); }
 
+  // Each fails unless the results can be trusted.
   void wait_for(cudaStream_t stream) const;
-  // Waits for all work, and fails unless its results can be trusted.
-  void synchronize() const;
+  void wait_for(const Event& event) const;
+  void synchronize() const { wait_for(main()); }
   // Waits for all work, for a destructor. A fault is left for a later call to report.
-  void settle() const noexcept;
+  void settle() const noexcept { settle(side()); }
+  // The same for the main stream and another.
+  void settle(cudaStream_t other) const noexcept;
+  // Frees memory once no work uses it. If some never ended, CUDA would wait for that, so it leaks.
+  template <class Memory>
+  void free(Memory memory) const noexcept {
+    settle();
+    if (is_stuck_) static_cast<void>(memory.release());
+  }
 
   // For a fault that the other ranks cannot hear of: prints it and ends the job. A lone rank
   // or a guest throws.
   [[noreturn]] void fail(const std::string& message) const;
 
  private:
-  cudaError_t poll(cudaStream_t stream) const;
+  void wait_until(const std::function<cudaError_t()>& query) const;
+  [[noreturn]] void give_up() const;
+  [[noreturn]] void end_job(const Error& error) const;
 
   const Communicator& comm_;
   std::chrono::seconds timeout_;
   Stream main_;
   Stream side_;
+  std::unique_ptr<Launcher> launcher_;
   DeviceMemory stall_flag_;
-  PinnedMemory stall_copy_;
+  PinnedMemory stall_news_;
   Watch watch_;
+  mutable bool is_stuck_ = false;
 };
 
 }  // namespace echelon::gpu

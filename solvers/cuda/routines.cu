@@ -3,8 +3,8 @@
 #include "solvers/cuda/launch.cuh"
 #include "solvers/cuda/routines.hpp"
 
-// The three launchers. A task has `parts` consecutive blocks of threads, and no result depends on
-// how many that is. Their bounds ask for only one resident block, or ptxas would spill some
+// The kernels of routines. A task has `parts` consecutive blocks of threads, and no result depends
+// on how many that is. Their bounds ask for only one resident block, or ptxas would spill some
 // routines' registers to fit more.
 namespace echelon::gpu {
 namespace {
@@ -14,8 +14,43 @@ namespace {
 constexpr Offset most_parts = 2048;
 constexpr Offset most_blocks = 65536;
 
+// A warp fetches and clears the digits, and finds the few that are in use. One thread rounds those.
+__device__ __forceinline__ void round_sum(const RoundSums& sums, Offset s) {
+  ExactSum& digits = shared_array<ExactSum, block_warps>()[this_warp()];
+  int lowest = ExactSum::digits;
+  int highest = 0;
+#pragma unroll
+  for (int w = this_lane(); w < ExactSum::size; w += lane_count) {
+    const std::int64_t word = sums.totals[s].words[w];
+    digits.words[w] = word;
+    sums.shares[s].words[w] = 0;
+    if (word == 0 || w >= ExactSum::digits) continue;
+    lowest = w < lowest ? w : lowest;
+    highest = w;
+  }
+#pragma unroll
+  for (int distance = lane_count / 2; distance > 0; distance /= 2) {
+    const int lower = __shfl_down_sync(whole_warp, lowest, distance);
+    const int higher = __shfl_down_sync(whole_warp, highest, distance);
+    lowest = lower < lowest ? lower : lowest;
+    highest = higher > highest ? higher : highest;
+  }
+  __syncwarp();
+  if (this_lane() == 0) sums.values[s] = round_and_spoil(digits, lowest, highest);
+  __syncwarp();
+}
+
+__global__ void __launch_bounds__(block_threads, 1) round_sums(DueSums due) {
+  const Offset s = Offset{blockIdx.x} * block_warps + this_warp();
+  if (s < due.count) round_sum(due.routine, s);
+}
+
 template <class Routine>
-__global__ void __launch_bounds__(block_threads, 1) run_scalar(Routine routine, Launch launch) {
+__global__ void __launch_bounds__(block_threads, 1)
+    run_scalar(Routine routine, Launch launch, DueSums due) {
+#pragma unroll 1
+  for (int s = this_warp(); s < due.count; s += block_warps) round_sum(due.routine, s);
+  if (due.count > 0) __syncthreads();
   const Offset task = Offset{blockIdx.x} * block_threads + threadIdx.x;
   if (task < launch.tasks && launch.is_open(static_cast<int>(task)))
     routine(static_cast<int>(task));
@@ -83,29 +118,39 @@ unsigned parts_for(const Launch& launch, Offset rows_per_part) {
 }
 
 template <class Routine>
-void enqueue_one(const Routine& routine, const Launch& launch, cudaStream_t stream) {
+void enqueue_one(const Routine& routine, const Launch& launch, const DueSums& first,
+                 const Outlet& to) {
   if constexpr (ReductionRoutine<Routine>) {
     const unsigned parts = parts_for(launch, Offset{launch.block} * block_warps);
-    enqueue(run_reduction<Routine>, Offset{parts} * launch.tasks, stream, routine, launch, parts);
+    enqueue(run_reduction<Routine>, Offset{parts} * launch.tasks, to, routine, launch, parts);
   } else if constexpr (MapRoutine<Routine>) {
     const unsigned parts = parts_for(launch, block_threads);
-    enqueue(run_map<Routine>, Offset{parts} * launch.tasks, stream, routine, launch, parts);
-  } else {
-    enqueue(run_scalar<Routine>, parts_covering(launch.tasks, block_threads), stream, routine,
-            launch);
+    enqueue(run_map<Routine>, Offset{parts} * launch.tasks, to, routine, launch, parts);
+  } else if constexpr (!std::is_same_v<Routine, RoundSums>) {
+    enqueue(run_scalar<Routine>, parts_covering(launch.tasks, block_threads), to, routine, launch,
+            first);
   }
 }
 
 }  // namespace
 
-template <class T>
-void enqueue_routine(const AnyRoutine<T>& routine, const Launch& launch, cudaStream_t stream) {
-  if (launch.tasks == 0) return;
-  routine.visit([&](const auto& which) { enqueue_one(which, launch, stream); });
+void enqueue_rounding(const DueSums& sums, const Outlet& to) {
+  enqueue(round_sums, parts_covering(sums.count, block_warps), to, sums);
 }
 
-#define INSTANTIATE(T) \
-  template void enqueue_routine<T>(const AnyRoutine<T>&, const Launch&, cudaStream_t);
+bool fit_one_block(const DueSums& sums, const Launch& scalar_launch) {
+  return sums.count <= 4 * block_warps && scalar_launch.tasks <= block_threads;
+}
+
+template <class T>
+void enqueue_routine(const AnyRoutine<T>& routine, const Launch& launch, const DueSums& first,
+                     const Outlet& to) {
+  routine.visit([&](const auto& which) { enqueue_one(which, launch, first, to); });
+}
+
+#define INSTANTIATE(T)                                                                  \
+  template void enqueue_routine<T>(const AnyRoutine<T>&, const Launch&, const DueSums&, \
+                                   const Outlet&);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)
 #undef INSTANTIATE
 

@@ -2,6 +2,8 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <thread>
+
 #include "base/error.hpp"
 
 namespace echelon::gpu {
@@ -22,6 +24,17 @@ void check(cudaError_t status, const char* call) {
   forget_last_error();
   throw machine_error("{} failed: {}\n  check the GPU with nvidia-smi, or use `backend: cpu`", call,
                       describe(status));
+}
+
+cudaError_t poll(std::chrono::seconds limit, const std::function<cudaError_t()>& query) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (true) {
+    const cudaError_t status = query();
+    if (status != cudaErrorNotReady) return status;
+    forget_last_error();
+    if (std::chrono::steady_clock::now() > deadline) return status;
+    std::this_thread::yield();
+  }
 }
 
 Stream make_stream(Urgency urgency) {

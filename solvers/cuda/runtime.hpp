@@ -2,7 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -15,6 +17,9 @@ std::string describe(cudaError_t status);
 void check(cudaError_t status, const char* call);
 // After a status that has been dealt with, which the next launch would report as its own.
 void forget_last_error();
+// Asks until the answer is not cudaErrorNotReady, which it returns if the time runs out. CUDA's own
+// waits have no deadline.
+cudaError_t poll(std::chrono::seconds limit, const std::function<cudaError_t()>& query);
 
 template <auto destroy>
 struct Destroy {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
+#include "solvers/cuda/outlet.hpp"
+#include "solvers/sparse/rounding.hpp"
 #include "solvers/sparse/view.hpp"
 
 namespace echelon::gpu {
@@ -23,7 +23,11 @@ Strided<T> rows_of(View<T> view, const LocalIndex* rows = nullptr) {
 // Gathers and scatters, which put vectors into the shape that cuSPARSE wants.
 template <class T>
 void enqueue_move(Strided<const T> from, Strided<T> to, LocalIndex rows, int columns,
-                  cudaStream_t stream);
+                  const Outlet& outlet);
+
+// As round_entries does. It sets `overflow` where that is false.
+void enqueue_narrowing(Rounding how, const double* from, float* to, Offset count,
+                       std::int32_t* overflow, const Outlet& outlet);
 
 // A kernel that does nothing: the test of whether the card runs this build's code.
 cudaError_t try_kernel(cudaStream_t stream);

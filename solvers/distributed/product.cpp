@@ -30,6 +30,13 @@ class Product final : public MatrixOperator<T> {
     rows_->follow([&] { apply(x, y); }, sequel);
   }
 
+  void apply_and_end(View<const T> x, View<T> y, const Ending<T>& ending,
+                     const Sequel& sequel) override {
+    if (!rows_->set_ending(&ending)) return apply_then(x, y, sequel);
+    apply(x, y);
+    rows_->set_ending(nullptr);
+  }
+
   std::int64_t bytes_moved() const override {
     return rows_->matrix_bytes() + (own_entries_ + plan_.ghost_count) * columns_ * sizeof(T);
   }

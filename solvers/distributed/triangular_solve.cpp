@@ -23,6 +23,20 @@ void check_diagonal(const Communicator& comm, const HostMatrix<T>& triangle, Tri
   }
 }
 
+std::vector<LocalIndex> own_block_starts(const Layout& layout,
+                                         std::span<const GlobalIndex> starts) {
+  std::vector<LocalIndex> own;
+  if (starts.empty()) return own;
+  for (const Layout::Range& range : layout.ranges()) {
+    own.push_back(range.local_begin);
+    for (auto start = std::ranges::upper_bound(starts, range.begin);
+         start != starts.end() && *start < range.end; ++start) {
+      own.push_back(static_cast<LocalIndex>(range.local_begin + (*start - range.begin)));
+    }
+  }
+  return own;
+}
+
 template <class T>
 class TriangularSolve final : public MatrixOperator<T> {
  public:
@@ -87,16 +101,20 @@ class TriangularSolve final : public MatrixOperator<T> {
 }  // namespace
 
 template <class T>
-Schedule schedule_for(const Device& device, const HostMatrix<T>& triangle, Triangle side) {
-  return plan_schedule(device.comm(), triangle.row_layout, triangle.local, triangle.ghosts, side,
-                       device.info().stage_nonzeros);
+Schedule schedule_for(const Device& device, const HostMatrix<T>& triangle, Triangle side,
+                      std::span<const GlobalIndex> block_starts) {
+  Schedule schedule = plan_schedule(device.comm(), triangle.row_layout, triangle.local,
+                                    triangle.ghosts, side, device.info().stage_nonzeros);
+  schedule.order.block_starts = own_block_starts(triangle.row_layout, block_starts);
+  return schedule;
 }
 
 template <class T>
-std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
-                                                         const HostMatrix<T>& triangle,
-                                                         Triangle side, int columns) {
-  return make_triangular_solve(device, triangle, schedule_for(device, triangle, side), columns);
+std::unique_ptr<MatrixOperator<T>> make_triangular_solve(
+    Device& device, const HostMatrix<T>& triangle, Triangle side, int columns,
+    std::span<const GlobalIndex> block_starts) {
+  return make_triangular_solve(device, triangle, schedule_for(device, triangle, side, block_starts),
+                               columns);
 }
 
 template <class T>
@@ -113,9 +131,10 @@ std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device& device,
 }
 
 #define INSTANTIATE(T)                                                                             \
-  template Schedule schedule_for(const Device&, const HostMatrix<T>&, Triangle);                   \
-  template std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
-                                                                    Triangle, int);                \
+  template Schedule schedule_for(const Device&, const HostMatrix<T>&, Triangle,                    \
+                                 std::span<const GlobalIndex>);                                    \
+  template std::unique_ptr<MatrixOperator<T>> make_triangular_solve(                               \
+      Device&, const HostMatrix<T>&, Triangle, int, std::span<const GlobalIndex>);                 \
   template std::unique_ptr<MatrixOperator<T>> make_triangular_solve(Device&, const HostMatrix<T>&, \
                                                                     Schedule&&, int);
 ECHELON_FOR_EACH_SCALAR(INSTANTIATE)

@@ -104,7 +104,7 @@ SolveOutcome Driver<T>::run(SolveObserver& observer) {
   while (true) {
     while (judge()) {
       ladder_.method().start();
-      look();
+      take_note(w_.lookout.look());
       if (!iterate(observer)) return stopped_outcome(columns_);
     }
     const auto first = std::ranges::find_if(columns_, may_try_again);
@@ -125,6 +125,7 @@ SolveOutcome Driver<T>::run(SolveObserver& observer) {
 // Iterates until every column has stopped. False if the observer asks to stop first.
 template <class T>
 bool Driver<T>::iterate(SolveObserver& observer) {
+  const std::int64_t first = position_of(columns_, rules()).iteration;
   for (stop_slow_columns(); running(); stop_slow_columns()) {
     const SolvePosition position = position_of(columns_, rules());
     if (observer.look(position, [this] { return state(); }) == SolveObserver::Wish::stop) {
@@ -138,10 +139,13 @@ bool Driver<T>::iterate(SolveObserver& observer) {
       for (ColumnRecord& column : columns_) column.progress.pause_at = pause_at;
       upload_progress();
     }
-    ladder_.enqueue_batch();
     if (ladder_.method().has_residual()) {
-      look();
+      const std::int64_t most =
+          std::min<std::int64_t>(w_.device.info().batch_iterations,
+                                 ladder_.method().longest_run() - (position.iteration - first));
+      take_note(w_.lookout.iterate(most, [this] { ladder_.enqueue_iteration(); }));
     } else {
+      ladder_.enqueue_iteration();
       count_iteration();
     }
     bytes_moved_ += (position_of(columns_, rules()).iteration - position.iteration) *
@@ -166,15 +170,12 @@ void Driver<T>::stop_slow_columns() {
 }
 
 template <class T>
-void Driver<T>::look() {
-  const std::vector<Progress> progress = w_.progress.download();
-  const std::vector<double> ring = w_.history.download();
+void Driver<T>::take_note(const Lookout::Sight& sight) {
   for (int c = 0; c < w_.columns; ++c) {
     ColumnRecord& column = columns_[c];
-    column.progress = progress[c];
-    while (std::ssize(column.history) <= progress[c].iteration) {
-      const std::size_t slot = column.history.size() % Control::history_length;
-      column.history.push_back(column.relative(ring[c * Control::history_length + slot]));
+    column.progress = sight.progress[c];
+    while (std::ssize(column.history) <= column.progress.iteration) {
+      column.history.push_back(column.relative(sight.plain_norm(c, std::ssize(column.history))));
     }
   }
 }
@@ -357,7 +358,7 @@ void Driver<T>::upload_progress() {
   for (ColumnRecord& column : columns_) column.progress.patience = ladder_.patience();
   std::vector<Progress> progress(w_.columns);
   std::ranges::transform(columns_, progress.begin(), &ColumnRecord::progress);
-  w_.progress.upload(progress);
+  w_.lookout.upload(progress);
 }
 
 template <class T>

@@ -27,7 +27,7 @@ class Driver {
   SolveOutcome run(SolveObserver& observer);
   bool iterate(SolveObserver& observer);
   void stop_slow_columns();
-  void look();
+  void take_note(const Lookout::Sight& sight);
   void count_iteration();
   bool judge();
   void fall_back(const Gate& gate, std::vector<Norms>& residuals);

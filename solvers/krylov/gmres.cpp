@@ -63,6 +63,8 @@ class Gmres final : public Method {
     w.run(Add<T>{w.precondition(u, w.scratch), w.x});  // x += M^-1 u
   }
 
+  int longest_run() const override { return problem.restart; }
+
   void list_state(StateList& state) override {
     state.add("gmres_v", w.r);
     state.add("gmres_basis", basis);

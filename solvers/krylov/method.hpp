@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "solvers/backend/vectors.hpp"
 #include "solvers/krylov/state.hpp"
@@ -34,7 +35,7 @@ struct StateList {
 };
 
 // A Krylov method over a Workspace. Each call only enqueues work, the same every time. Operators
-// and sums run for all columns, so they may write only scratch; routines skip the columns that are
+// and sums may run for any column, so they write only scratch; routines skip the columns that are
 // not stepping. Every member is collective.
 class Method {
  public:
@@ -47,6 +48,8 @@ class Method {
   virtual void settle() {}
   // Without one, the driver counts each iteration, and judges it by the true residual.
   virtual bool has_residual() const { return true; }
+  // So many iterations after a start, it stops for another.
+  virtual int longest_run() const { return std::numeric_limits<int>::max(); }
 
   // What must survive from one iteration to the next, beyond x and the progress.
   virtual void list_state(StateList& state) = 0;
@@ -65,8 +68,8 @@ class Ladder {
  public:
   virtual ~Ladder() = default;
 
-  // Enqueues a batch of iterations of the current method.
-  virtual void enqueue_batch() = 0;
+  // Of the current method, for the columns that have neither stopped nor paused.
+  virtual void enqueue_iteration() = 0;
   virtual Method& method() = 0;
   virtual const SolverOptions& options() const = 0;
   virtual bool is_last() const = 0;

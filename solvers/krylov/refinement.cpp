@@ -58,7 +58,7 @@ void Refinement<T>::load(RightHandSides<T> b, std::vector<ColumnRecord>& columns
                                  std::ldexp(1.0, std::min(plain - shift - weighted, 1000)), 0};
     progress.push_back(columns[c].progress);
   }
-  w_.progress.upload(progress);
+  w_.lookout.upload(progress);
   HostVectors<T> scaled = b.values;
   scale_columns(scaled, exponents, -1);
   w_.b.upload(scaled);
@@ -278,7 +278,7 @@ View<const Wide<T>> Refinement<T>::exact_b() const {
 
 template <class T>
 std::vector<Norms> Refinement<T>::norms(View<const T> v, const Weight* weights) {
-  w_.run(SquareNorms<T>{{weights, w_.progress.data()}, v, squares_.shares()});
+  w_.run(SquareNorms<T>{{weights, w_.lookout.progress()}, v, squares_.shares()});
   return combined_norms();
 }
 

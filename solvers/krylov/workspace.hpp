@@ -5,6 +5,7 @@
 #include "solvers/backend/kernels.hpp"
 #include "solvers/backend/operator.hpp"
 #include "solvers/backend/vectors.hpp"
+#include "solvers/krylov/lookout.hpp"
 
 namespace echelon {
 
@@ -23,12 +24,11 @@ class Workspace {
         r(make_vectors()),
         best(make_vectors()),
         scratch(make_vectors()),
-        progress(device, columns),
+        lookout(device, columns),
         stepping(device, columns),
         saving(device, columns),
-        history(device, std::size_t{Control::history_length} * columns),
-        control{progress.data(), stepping.data(), saving.data(), history.data()},
-        weighing{weights, progress.data()} {}
+        control{lookout.progress(), stepping.data(), saving.data(), lookout.history()},
+        weighing{weights, lookout.progress()} {}
 
   Vectors<T> make_vectors(int count = 1) const { return {device, b.layout(), count * columns}; }
 
@@ -97,10 +97,9 @@ class Workspace {
   Vectors<T> r;
   Vectors<T> best;
   Vectors<T> scratch;  // keeps nothing from one iteration to the next
-  Buffer<Progress> progress;
+  Lookout lookout;
   Buffer<std::int32_t> stepping;
   Buffer<std::int32_t> saving;
-  Buffer<double> history;
   const Control control;
   const Weighing weighing;
 

@@ -29,11 +29,11 @@ ECHELON_INLINE double from_bits(std::uint64_t bits) {
   return value;
 }
 
-// Leaves every digit in [0, 2^32), and returns the carry out of the last: -1 if the sum is
-// negative.
-ECHELON_INLINE std::int64_t carry_through(ExactSum& sum, std::int64_t sign) {
+// Leaves the digits from `first` to before `end` in [0, 2^32), and returns the carry out of the
+// last: -1 if the sum is negative.
+ECHELON_INLINE std::int64_t carry_through(ExactSum& sum, int first, int end, std::int64_t sign) {
   std::int64_t carry = 0;
-  for (int d = 0; d < ExactSum::digits; ++d) {
+  for (int d = first; d < end; ++d) {
     const std::int64_t word = sign * sum.words[d] + carry;
     sum.words[d] = word & static_cast<std::int64_t>(digit_mask);
     carry = word >> 32;
@@ -70,8 +70,10 @@ ECHELON_INLINE void add_to(ExactSum& sum, double value) {
   split_into_digits(value, [&sum](int word, std::int64_t amount) { sum.words[word] += amount; });
 }
 
-// The nearest double, ties to even. It uses `sum` as scratch.
-ECHELON_INLINE double round_and_spoil(ExactSum& sum) {
+// The nearest double, ties to even. It uses `sum` as scratch. Digits below `lowest` and above
+// `highest` must be 0.
+ECHELON_INLINE double round_and_spoil(ExactSum& sum, int lowest = 0,
+                                      int highest = ExactSum::digits - 1) {
   const bool above = sum.words[ExactSum::positive_infinities] != 0;
   const bool below = sum.words[ExactSum::negative_infinities] != 0;
   if (sum.words[ExactSum::nans] != 0 || (above && below)) {
@@ -79,9 +81,9 @@ ECHELON_INLINE double round_and_spoil(ExactSum& sum) {
   }
   if (above || below) return exact::from_bits(above ? 0x7ff0000000000000U : 0xfff0000000000000U);
 
-  const bool negative = exact::carry_through(sum, 1) < 0;
-  if (negative) exact::carry_through(sum, -1);
-  int top = ExactSum::digits - 1;
+  int top = highest + 1 < ExactSum::digits ? highest + 1 : highest;
+  const bool negative = exact::carry_through(sum, lowest, top + 1, 1) < 0;
+  if (negative) exact::carry_through(sum, lowest, top + 1, -1);
   while (top > 1 && sum.words[top] == 0) --top;
 
   // The leading 64 bits, with the lowest set if anything lies below them, round as the whole does.
@@ -89,10 +91,11 @@ ECHELON_INLINE double round_and_spoil(ExactSum& sum) {
                  static_cast<std::uint64_t>(sum.words[top - 1]);
   int shift = 0;
   if (top > 1) {
-    while (leading << shift >> 63U == 0) ++shift;
+    for (int step = 16; step > 0; step /= 2)
+      shift += leading << shift >> (64 - step) == 0 ? step : 0;
     const auto next = static_cast<std::uint64_t>(sum.words[top - 2]) << shift;
     bool inexact = (next & exact::digit_mask) != 0;
-    for (int d = 0; d < top - 2; ++d) inexact = inexact || sum.words[d] != 0;
+    for (int d = lowest; d < top - 2; ++d) inexact = inexact || sum.words[d] != 0;
     leading = leading << shift | next >> 32U | (inexact ? 1U : 0U);
   }
   const double size = ::ldexp(static_cast<double>(leading), 32 * (top - 1) - shift - 1074);

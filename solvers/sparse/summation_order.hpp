@@ -10,6 +10,10 @@ namespace echelon {
 constexpr int lane_count = 32;
 // A row of a product with more entries than this is summed in lanes.
 constexpr LocalIndex longest_chained_row = 128;
+// It is summed in chunks of this many, which are then added in turn, so that warps can share it.
+constexpr LocalIndex row_chunk = 2048;
+
+constexpr LocalIndex chunks_in(LocalIndex length) { return (length - 1) / row_chunk + 1; }
 
 // The fixed tree over the lanes: lane l takes lane l + 16, then l + 8, and so on. Constant
 // distances let the compiler keep it in registers.
@@ -31,12 +35,16 @@ ECHELON_INLINE T row_product(const T* values, LocalIndex length, Fetch x) {
     for (LocalIndex k = 0; k < length; ++k) sum = multiply_add(values[k], x(k), sum);
     return sum;
   }
-  T lanes[lane_count] = {};
-  for (LocalIndex k = 0; k < length; ++k) {
-    T& lane = lanes[static_cast<unsigned>(k) % lane_count];
-    lane = multiply_add(values[k], x(k), lane);
+  T total{};
+  for (LocalIndex first = 0; first < length; first += row_chunk) {
+    T lanes[lane_count] = {};
+    for (LocalIndex k = first; k < length && k - first < row_chunk; ++k) {
+      T& lane = lanes[static_cast<unsigned>(k) % lane_count];
+      lane = multiply_add(values[k], x(k), lane);
+    }
+    total = first == 0 ? fold_lanes(lanes) : total + fold_lanes(lanes);
   }
-  return fold_lanes(lanes);
+  return total;
 }
 
 }  // namespace echelon

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <tuple>
@@ -13,8 +14,10 @@
 #include "tests/emulated_gpu/device/kernel_api.hpp"
 
 #undef __forceinline__
+#undef __grid_constant__
 #undef __launch_bounds__
 #define __forceinline__ inline __attribute__((always_inline))
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define threadIdx (::echelon::emulated::Coordinate{::echelon::emulated::thread_index()})
 #define blockIdx (::echelon::emulated::Coordinate{::echelon::emulated::block_index()})
@@ -23,6 +26,7 @@
 
 inline void __syncthreads() { echelon::emulated::block_barrier(); }
 inline void __syncwarp() { echelon::emulated::warp_barrier(); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
@@ -65,13 +69,15 @@ T* shared_array() {
   return static_cast<T*>(emulated::shared_memory(&key, sizeof(T) * count));
 }
 
-inline std::int32_t load_relaxed(std::int32_t* from) { return emulated::load(from, false); }
-inline std::int32_t load_acquire(std::int32_t* from) { return emulated::load(from, true); }
-inline void store_relaxed(std::int32_t* to, std::int32_t value) {
-  emulated::store(to, value, false);
+template <class Word>
+Word peek(const Word* from) {
+  Word word = 0;
+  emulated::peek(from, &word, sizeof word);
+  return word;
 }
-inline void store_release(std::int32_t* to, std::int32_t value) {
-  emulated::store(to, value, true);
+template <class Word>
+void post(Word* to, std::type_identity_t<Word> word) {
+  emulated::post(to, &word, sizeof word);
 }
 
 inline std::int32_t atomic_add(std::int32_t* to, std::int32_t amount) {
@@ -87,9 +93,10 @@ T load_streaming(const T* from) {
 // A prefetch never faults, whatever the address.
 inline void prefetch(const void* /*address*/) {}
 
-inline void pause_in_spin() { emulated::pause(); }
-
-// A thread looks again only when a flag has changed or nothing else can run, so this is plenty.
-constexpr std::int32_t spin_limit = 1 << 20;
+inline void between_looks() { emulated::pause(); }
+inline void doze() {}
+inline std::int64_t nanoseconds_now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 }  // namespace echelon::gpu

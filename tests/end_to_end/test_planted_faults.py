@@ -27,8 +27,8 @@ def check_twins(program, name, message, **options):
     ("name", "message"),
     [
         ("barrier", "missing barrier"),
-        ("release", "missing release"),
-        ("acquire", "missing acquire"),
+        ("post", "missing atomic access"),
+        ("peek", "missing atomic access"),
         ("ticket", "deadlock: threads spin"),
         ("shuffle", "divergent shuffle"),
     ],

@@ -57,6 +57,7 @@ struct Progress {
   Stop stop;
   std::int32_t continues;  // the method is started where it has just stopped
 
+  ECHELON_INLINE bool steps() const { return stop == Stop::running && iteration < pause_at; }
   ECHELON_INLINE std::int64_t stall() const { return iteration - mark_iteration; }
   ECHELON_INLINE bool is_out_of_patience() const {
     return patience > 0 && stall() > 0 && stall() % patience == 0;
@@ -119,8 +120,7 @@ struct BeginIteration {
   Control control;
 
   ECHELON_INLINE void operator()(int c) const {
-    const Progress& now = control.progress[c];
-    control.stepping[c] = now.stop == Stop::running && now.iteration < now.pause_at ? 1 : 0;
+    control.stepping[c] = control.progress[c].steps() ? 1 : 0;
     control.saving[c] = 0;
   }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/sparse/view.hpp"
+#include "solvers/backend/ending.hpp"
 
 // The routines of Chebyshev iteration on D^-1 A and of multigrid, whose coefficients are fixed at
 // set-up.
@@ -43,18 +43,16 @@ struct ChebyshevNext {
   }
 };
 
-// z += gain D^-1 (r - az).
+// Ends the product in y, from row `first` on.
 template <class T>
-struct Relax {
-  Real<T> gain;
-  const T* inverse_diagonal;
-  View<const T> r;
-  View<const T> az;
-  View<T> z;
+struct EndRows {
+  Ending<T> ending;
+  View<T> y;
+  Offset first;
 
   ECHELON_INLINE auto bind(int c) const {
-    return [gain = gain, inverse = inverse_diagonal, r = r[c], az = az[c], z = z[c]](Offset i) {
-      z[i] = multiply_add(gain, inverse[i] * (r[i] - az[i]), z[i]);
+    return [end = ending.bind(c), y = y[c], first = first](Offset i) {
+      y[first + i] = end(first + i, y[first + i]);
     };
   }
 };

@@ -34,6 +34,10 @@ class Chain final : public Operator<T> {
   void apply_then(View<const T> x, View<T> y, const Sequel& sequel) override {
     second_->apply_then(apply_first(x, y), y, sequel);
   }
+  void apply_and_end(View<const T> x, View<T> y, const Ending<T>& ending,
+                     const Sequel& sequel) override {
+    second_->apply_and_end(apply_first(x, y), y, ending, sequel);
+  }
   std::int64_t bytes_moved() const override {
     return first_->bytes_moved() + second_->bytes_moved();
   }

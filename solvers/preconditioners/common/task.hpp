@@ -6,12 +6,12 @@
 #include "base/log.hpp"
 #include "solvers/backend/device.hpp"
 #include "solvers/backend/operator.hpp"
+#include "solvers/ordering/coloured_blocks.hpp"
 #include "solvers/settings/solver_options.hpp"
 #include "solvers/sparse/host_matrix.hpp"
 
 namespace echelon {
 
-struct ColouredBlocks;
 struct DirectPlan;
 struct FactorFacts;
 struct LevelSize;
@@ -44,6 +44,10 @@ struct PreconditionerTask {
   // The system's product, which it may not keep. Empty if the matrix is another.
   std::function<const MatrixOperator<T>&()> system_product;
   const ColouredBlocks* blocks = nullptr;  // that the matrix has been renumbered into
+
+  std::span<const GlobalIndex> block_starts() const {
+    return blocks != nullptr ? blocks->block_starts : std::span<const GlobalIndex>();
+  }
 };
 
 // It keeps no reference to its task's matrix.

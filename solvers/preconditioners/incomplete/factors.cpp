@@ -48,9 +48,11 @@ class LuSolve final : public Forwarding<T, Preconditioner<T>> {
       : again_(std::move(again)) {
     auto& [lower, upper] = factors;
     finish_factors(task, lower, upper);
-    auto forward = make_triangular_solve(task.device, lower, Triangle::lower, task.columns);
+    auto forward = make_triangular_solve(task.device, lower, Triangle::lower, task.columns,
+                                         task.block_starts());
     lower = {};
-    auto backward = make_triangular_solve(task.device, upper, Triangle::upper, task.columns);
+    auto backward = make_triangular_solve(task.device, upper, Triangle::upper, task.columns,
+                                          task.block_starts());
     forward_ = forward.get();
     backward_ = backward.get();
     both_ = chain<T>(task.device, std::move(forward), upper.row_layout, task.columns,

@@ -150,7 +150,7 @@ class Cholesky {
   explicit Cholesky(const PreconditionerTask<T>& task)
       : factor(triangle_of(task.matrix, Triangle::lower)),
         negated(has_negative_diagonal(task, factor)),
-        schedule(schedule_for(task.device, factor, Triangle::lower)),
+        schedule(schedule_for(task.device, factor, Triangle::lower, task.block_starts())),
         earlier_(task.device.comm(), factor, factor, schedule),
         rooms_(earlier_.parts()) {
     run_parts(earlier_.parts(), [&](int part) {
@@ -246,7 +246,8 @@ class Ic0 final : public Forwarding<T, Preconditioner<T>> {
         make_triangular_solve(device, cholesky_->factor, std::move(schedule), task.columns);
     adjoint_ = transposed(device.comm(), cholesky_->factor, true);
     if (!task.expects_updates) cholesky_.reset();
-    auto backward = make_triangular_solve(device, adjoint_, Triangle::upper, task.columns);
+    auto backward =
+        make_triangular_solve(device, adjoint_, Triangle::upper, task.columns, task.block_starts());
     if (!task.expects_updates) adjoint_ = {};
     forward_ = forward.get();
     backward_ = backward.get();

@@ -24,11 +24,11 @@ void limit_shares(GlobalIndex length, std::span<Layout::Share> shares) {
 }
 
 std::vector<Layout::Share> grouped_shares(const Communicator& comm, GlobalIndex length,
-                                          GlobalIndex first) {
+                                          GlobalIndex first, GlobalIndex least_rows) {
   const std::vector<GlobalIndex> firsts = comm.all_gather(first);
   // A power of two, so that the ranks of a level are among those of the level above.
   int group = 1;
-  while (group < comm.size() && length / ((comm.size() - 1) / group + 1) < least_rows_per_rank) {
+  while (group < comm.size() && length / ((comm.size() - 1) / group + 1) < least_rows) {
     group *= 2;
   }
   std::vector<Layout::Share> shares;
@@ -47,11 +47,14 @@ Layout in_whole_blocks(GlobalIndex length, std::vector<Layout::Share> shares, in
 }  // namespace
 
 Layout nearest_layout(const Communicator& comm, GlobalIndex length, GlobalIndex first) {
-  return in_whole_blocks(length, grouped_shares(comm, length, first), comm.rank());
+  return in_whole_blocks(length, grouped_shares(comm, length, first, least_rows_per_rank),
+                         comm.rank());
 }
 
-Layout coarse_layout(const Communicator& comm, GlobalIndex length, GlobalIndex first) {
-  std::vector<Layout::Share> shares = grouped_shares(comm, length, first);
+Layout coarse_layout(const Communicator& comm, GlobalIndex length, GlobalIndex first,
+                     GlobalIndex least_rows) {
+  std::vector<Layout::Share> shares =
+      grouped_shares(comm, length, first, std::max(least_rows, least_rows_per_rank));
   limit_shares(length, shares);
   return in_whole_blocks(length, std::move(shares), comm.rank());
 }

@@ -100,15 +100,16 @@ void check_progress(const Matrix& a, const Aggregates& aggregates, int width, bo
 }
 
 std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
-                                  const Couplings& couplings, Smoothing smoothing, bool is_finest,
-                                  bool expects_updates) {
+                                  const Couplings& couplings, Smoothing smoothing,
+                                  Prospects prospects) {
   const Aggregates aggregates = aggregate(comm, a, couplings);
-  check_progress(a, aggregates, 1, is_finest);
+  check_progress(a, aggregates, 1, prospects.is_finest);
   if (aggregates.count == 0) return std::nullopt;
 
   Coarsening next;
   const Offset nonzeros = comm.sum(a.local.nonzeros());
-  const Layout coarse = coarse_layout(comm, aggregates.count, aggregates.first);
+  const Layout coarse =
+      coarse_layout(comm, aggregates.count, aggregates.first, prospects.least_rows);
   const auto prolongator = [&](double damping) {
     return damping > 0 ? smooth_constant(comm, a, couplings, aggregates, coarse, damping)
                        : indicator(a.row_layout, coarse, aggregates.of);
@@ -120,7 +121,7 @@ std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
                                            : transposed(comm, next.prolongator, false);
     std::optional<Matrix> product =
         galerkin_product(comm, next.restrictor, a, next.prolongator, most_coarse_nonzeros(nonzeros),
-                         expects_updates ? &next.reached : nullptr);
+                         prospects.expects_updates ? &next.reached : nullptr);
     if (product) next.matrix = std::move(*product);
     return product.has_value();
   };

@@ -36,6 +36,13 @@ struct Smoothing {
   bool needs_dominance = false;
 };
 
+// Where a coarsening stands, and what is wanted of it later.
+struct Prospects {
+  bool is_finest;
+  bool expects_updates;
+  GlobalIndex least_rows;  // of a rank, on the next level
+};
+
 // The fraction of the largest coupling around it from which one is strong.
 constexpr double strength_threshold = 0.1;
 
@@ -43,8 +50,8 @@ constexpr double strength_threshold = 0.1;
 // the smoother alone has to do on this level. Throws a numerical error if coarsening stalls.
 // Collective.
 std::optional<Coarsening> coarsen(const Communicator& comm, const Matrix& a,
-                                  const Couplings& couplings, Smoothing smoothing, bool is_finest,
-                                  bool expects_updates);
+                                  const Couplings& couplings, Smoothing smoothing,
+                                  Prospects prospects);
 
 // Gives the next level's matrix the values that go with new ones of `a`, under the same
 // prolongator. False if its pattern had to change. Collective.

@@ -29,79 +29,97 @@ class LevelCycle final : public Operator<T> {
   };
 
   LevelCycle(Device& device, const Layout& layout, int columns, Parts parts)
-      : kernels_(device.kernels<T>()),
+      : device_(device),
         launch_{.rows = layout.local_size(), .tasks = columns},
         parts_(std::move(parts)),
         residual_(device, layout, columns),
-        step_(device, layout, columns) {}
+        spare_(device, layout, columns) {}
 
   Parts& parts() { return parts_; }
 
   void apply(View<const T> r, View<T> z) override {
-    // z = w D^-1 r
-    if (parts_.inverse) {
-      parts_.inverse->apply(r, z);
-      run(Blend<T>{0, r, weight(0), z});
-    } else {
-      run(ChebyshevFirst<T>{weight(0), parts_.inverse_diagonal.data(), r, z, z});
-    }
-    smooth(1, r, z);
-    correct(r, z);
-    smooth(0, r, z);
-    if (!parts_.twice) return;
-    smooth(0, r, z);
-    correct(r, z);
-    smooth(0, r, z);
+    const std::int64_t steps = sweeps() + (parts_.correction ? visits() : 0);
+    now_ = z;
+    next_ = spare_;
+    if (steps % 2 == 1) std::swap(now_, next_);
+    device_.joined([this, &r] {
+      start(r);
+      for (int visit = 0; visit < visits(); ++visit) {
+        smooth(visit == 0 ? 1 : 0, r);
+        correct(r);
+        smooth(0, r);
+      }
+    });
   }
 
   std::int64_t bytes_moved() const override {
     const std::int64_t pass = parts_.inverse_diagonal.bytes();
-    const std::int64_t visits = parts_.twice ? 2 : 1;
-    const std::int64_t sweep =
-        parts_.a->bytes_moved() + (parts_.inverse
-                                       ? parts_.inverse->bytes_moved() + 6 * pass * launch_.tasks
-                                       : pass * (1 + 4 * launch_.tasks));
-    std::int64_t bytes = pass * (1 + 2 * launch_.tasks);
-    bytes += (2 * visits * std::ssize(parts_.weights) - 1) * sweep;
-    if (!parts_.correction) return bytes;
-    return bytes + visits * (parts_.a->bytes_moved() + parts_.correction->bytes_moved() +
-                             6 * pass * launch_.tasks);
+    const std::int64_t passes = pass * launch_.tasks;
+    const std::int64_t residual = parts_.a->bytes_moved() + passes;
+    const auto added = [passes](const Operator<T>& op) { return op.bytes_moved() + passes; };
+    return pass + 2 * passes +
+           sweeps() * (residual + (parts_.inverse ? added(*parts_.inverse) : pass)) +
+           (parts_.correction ? visits() * (residual + added(*parts_.correction)) : 0);
   }
 
  private:
-  void run(const AnyRoutine<T>& routine) { kernels_.run(routine, launch_); }
+  int visits() const { return parts_.twice ? 2 : 1; }
+  // Those that need a product, which the first does not.
+  std::int64_t sweeps() const { return 2 * visits() * std::ssize(parts_.weights) - 1; }
   T weight(std::size_t k) const { return static_cast<T>(parts_.weights[k]); }
 
-  void smooth(std::size_t first, View<const T> r, View<T> z) {
+  void apply_ended(Operator<T>& op, View<const T> x, View<T> y, const Ending<T>& ending) {
+    const auto end_rows = [&](Stretch rows) {
+      device_.kernels<T>().run(
+          EndRows<T>{ending, y, rows.first},
+          {.rows = std::min(launch_.rows, rows.count), .tasks = launch_.tasks});
+    };
+    op.apply_and_end(x, y, ending, std::cref(end_rows));
+  }
+
+  // z = w D^-1 r
+  void start(View<const T> r) {
+    if (parts_.inverse) {
+      parts_.inverse->apply(r, now_);
+      device_.kernels<T>().run(Blend<T>{0, r, weight(0), now_}, launch_);
+    } else {
+      device_.kernels<T>().run(
+          ChebyshevFirst<T>{weight(0), parts_.inverse_diagonal.data(), r, now_, now_}, launch_);
+    }
+  }
+
+  // z += w D^-1 (r - A z)
+  void smooth(std::size_t first, View<const T> r) {
     for (std::size_t k = first; k < parts_.weights.size(); ++k) {
-      parts_.a->apply(z, residual_);
-      // z += w D^-1 (r - A z)
       if (parts_.inverse) {
-        run(Blend<T>{1, r, -1, residual_});
-        parts_.inverse->apply(residual_, step_);
-        run(Blend<T>{weight(k), step_, 1, z});
+        add_from_residual(weight(k), *parts_.inverse, r);
       } else {
-        run(Relax<T>{weight(k), parts_.inverse_diagonal.data(), r, residual_, z});
+        apply_ended(*parts_.a, now_, next_, {now_, weight(k), parts_.inverse_diagonal.data(), r});
+        std::swap(now_, next_);
       }
     }
   }
 
-  void correct(View<const T> r, View<T> z) {
-    if (!parts_.correction) return;
-    parts_.a->apply(z, residual_);
-    run(Blend<T>{1, r, -1, residual_});  // residual = r - A z
-    // z += P (the next level) R residual
-    parts_.correction->apply_then(residual_, step_, [&](Stretch rows) {
-      kernels_.run(Add<T>{step_.view().below(rows.first), z.below(rows.first)},
-                   {.rows = std::min(launch_.rows, rows.count), .tasks = launch_.tasks});
-    });
+  void correct(View<const T> r) {
+    if (parts_.correction) add_from_residual(1, *parts_.correction, r);
   }
 
-  Kernels<T>& kernels_;
+  // z += gain Op (r - A z)
+  void add_from_residual(T gain, Operator<T>& op, View<const T> r) {
+    apply_ended(*parts_.a, now_, residual_, {r, -1});
+    apply_ended(op, residual_, next_, {now_, gain});
+    std::swap(now_, next_);
+  }
+
+  Device& device_;
   Launch launch_;
   Parts parts_;
   Vectors<T> residual_;
-  Vectors<T> step_;
+  Vectors<T> spare_;
+  // A product cannot write the z that it reads, so z goes to and fro between the output and
+  // `spare_`.
+  View<T> now_;
+  View<T> next_;
 };
 
 // `scale` times an operator that works in another precision.

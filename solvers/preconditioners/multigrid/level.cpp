@@ -198,11 +198,11 @@ void Level<T>::make_cycle(Plan& plan, const Matrix& a, Couplings couplings,
   const Aggregation aggregation = plan.options.aggregation;
   const Smoothing smoothing{aggregation == Aggregation::plain ? 0 : prolongator_damping / highest_,
                             aggregation == Aggregation::automatic && !plan.symmetric};
-  const bool is_finest = plan.levels.size() == 1;
-  auto next =
-      unknowns.modes.columns > 0
-          ? coarsen_nodes(comm, a, couplings, unknowns, smoothing, is_finest, plan.expects_updates)
-          : coarsen(comm, a, couplings, smoothing, is_finest, plan.expects_updates);
+  const Prospects prospects{plan.levels.size() == 1, plan.expects_updates,
+                            device.info().least_coarse_rows};
+  auto next = unknowns.modes.columns > 0
+                  ? coarsen_nodes(comm, a, couplings, unknowns, smoothing, prospects)
+                  : coarsen(comm, a, couplings, smoothing, prospects);
   const Descent to_next{descent.visits * (parts.twice ? 2 : 1), next && next->smoothed};
   comm.agree([&] {
     Couplings spent = std::move(couplings);

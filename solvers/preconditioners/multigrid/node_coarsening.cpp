@@ -15,24 +15,25 @@ constexpr double node_threshold = 0.12;
 
 std::optional<Coarsening> coarsen_nodes(const Communicator& comm, const Matrix& a,
                                         const Couplings& couplings, const Unknowns& unknowns,
-                                        Smoothing smoothing, bool is_finest, bool expects_updates) {
+                                        Smoothing smoothing, Prospects prospects) {
   const int width = unknowns.modes.columns;
   const Layout nodes = node_layout(comm, a.row_layout, unknowns.block_size);
   const BlockMatrix blocks = in_blocks(comm, a, nodes, nodes);
   // In an aggregate, a fixed or penalised row would hold the coarse unknowns fast.
   std::vector<double> is_loose(a.local.rows());
   for (LocalIndex i = 0; i < a.local.rows(); ++i) {
-    is_loose[i] = is_finest && couplings.dominated[i] != 0 ? 0 : 1;
+    is_loose[i] = prospects.is_finest && couplings.dominated[i] != 0 ? 0 : 1;
   }
   const Aggregates aggregates =
       aggregate_nodes(comm, blocks, a.row_layout, is_loose, node_threshold);
-  check_progress(a, aggregates, width, is_finest);
+  check_progress(a, aggregates, width, prospects.is_finest);
   if (aggregates.count == 0) return std::nullopt;
 
-  Tentative tentative = fit_modes(comm, aggregates, unknowns.modes);
+  Tentative tentative = fit_modes(comm, aggregates, unknowns.modes, prospects.least_rows);
   const Layout coarse = tentative.modes.layout;
-  BlockMatrix plain = in_blocks(comm, tentative.prolongator, nodes,
-                                coarse_layout(comm, aggregates.count, aggregates.first));
+  BlockMatrix plain = in_blocks(
+      comm, tentative.prolongator, nodes,
+      coarse_layout(comm, aggregates.count, aggregates.first, prospects.least_rows / width));
   tentative.prolongator = {};
 
   Coarsening next;
@@ -45,7 +46,8 @@ std::optional<Coarsening> coarsen_nodes(const Communicator& comm, const Matrix& 
         block_galerkin_product(comm, blocks, p, most_coarse_nonzeros(nonzeros));
     if (!product) return false;
     next.matrix = in_entries(comm, *product, coarse, coarse);
-    if (expects_updates) next.prolongator_blocks = std::make_shared<BlockMatrix>(std::move(p));
+    if (prospects.expects_updates)
+      next.prolongator_blocks = std::make_shared<BlockMatrix>(std::move(p));
     return true;
   };
   if (smoothing.damping > 0) {

@@ -93,11 +93,12 @@ Aggregates aggregate_nodes(const Communicator& comm, const BlockMatrix& a, const
 }
 
 Tentative fit_modes(const Communicator& comm, const Aggregates& aggregates,
-                    const HostVectors<double>& modes) {
+                    const HostVectors<double>& modes, GlobalIndex least_rows) {
   const int count = modes.columns;
   const Layout& fine = modes.layout;
-  const Layout coarse = coarse_layout(comm, aggregates.count * count, aggregates.first * count);
-  const Layout owners = coarse_layout(comm, aggregates.count, aggregates.first);
+  const Layout coarse =
+      coarse_layout(comm, aggregates.count * count, aggregates.first * count, least_rows);
+  const Layout owners = coarse_layout(comm, aggregates.count, aggregates.first, least_rows / count);
   const Matrix members = transposed(comm, indicator(fine, owners, aggregates.of), false);
   const HaloPlan halo = plan_halo(comm, fine, members.ghosts);
   // The modes of own rows and ghosts, which Q then replaces.

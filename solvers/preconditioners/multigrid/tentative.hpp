@@ -20,6 +20,6 @@ struct Tentative {
 // One coarse unknown for each aggregate and mode, from a QR factorisation of the aggregate's part
 // of the modes. Collective.
 Tentative fit_modes(const Communicator& comm, const Aggregates& aggregates,
-                    const HostVectors<double>& modes);
+                    const HostVectors<double>& modes, GlobalIndex least_rows);
 
 }  // namespace echelon::multigrid

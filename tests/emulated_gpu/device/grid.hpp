@@ -28,7 +28,7 @@ struct Thread {
   Fibers::Fiber fiber;  // set only while it is suspended
   Block* block = nullptr;
   ThreadHistory history;
-  std::array<Watch, 2> watched;  // its last atomic loads
+  Watch watched;  // what it is probably waiting for
   std::int32_t shuffles = 0;
   bool in_shuffle = false;
   int place = -1;      // among the ready
@@ -56,18 +56,11 @@ struct Block {
   std::vector<SharedArray> shared_arrays;
 };
 
-struct DelayedStore {
-  const Block* block;
-  std::int32_t* to;
-  std::int32_t value;
-};
-
 struct Grid {
   const Kernel* kernel = nullptr;
   Thread* running = nullptr;
   std::vector<Thread*> ready;
   std::vector<Thread*> spinning;
-  std::vector<DelayedStore> delayed;  // relaxed stores that nobody has seen yet
   std::array<Block, max_resident_blocks> blocks;
 };
 
@@ -81,16 +74,5 @@ inline void make_ready(Thread& thread) {
 // Lets other threads run, until the running one has been made ready and its turn comes. `next` must
 // be ready; without it, the seed chooses.
 void suspend(Thread* next = nullptr);
-
-// Makes the delayed stores that match visible, in order.
-template <class Predicate>
-void land_stores(Predicate matches) {
-  if (grid->delayed.empty()) return;
-  std::erase_if(grid->delayed, [&](const DelayedStore& store) {
-    if (!matches(store)) return false;
-    *store.to = store.value;
-    return true;
-  });
-}
 
 }  // namespace echelon::emulated

@@ -32,13 +32,9 @@ void meet(unsigned& arrived, std::span<Thread> group, Complete complete) {
 
 void pass_barrier(unsigned& arrived, std::span<Thread> group, Span ThreadHistory::*span) {
   meet(arrived, group, [&] {
-    land_stores([&](const DelayedStore& store) { return store.block == group[0].block; });
-    const Span next = span_after(group[0].history.*span);
-    std::uint32_t acquired = 0;
-    for (const Thread& thread : group) acquired = std::max(acquired, thread.history.acquired);
+    const Span next = new_span();
     for (Thread& thread : group) {
       thread.history.*span = next;
-      thread.history.acquired = acquired;
       begin_thread_span(thread.history);
     }
   });
@@ -50,23 +46,21 @@ void wait_for_lane(Thread& self, Thread& lane) {
     make_ready(self);
     suspend(&lane);
   } else {
-    self.watched = {Watch{&lane.shuffles, lane.shuffles}};
+    self.watched = {&lane.shuffles, lane.shuffles};
     pause();
   }
 }
 
-template <class T>
-void check_atomic(const T* address, Access access) {
-  if (!is_device_address(address) || reinterpret_cast<std::uintptr_t>(address) % sizeof(T) != 0) {
+void check_atomic(const void* address, std::size_t bytes, Access access) {
+  if (!is_device_address(address) || reinterpret_cast<std::uintptr_t>(address) % bytes != 0) {
     fault("atomic access to host or misaligned memory, in {}", grid->kernel->name);
   }
-  check_access(address, sizeof(T), access);
-  land_stores([&](const DelayedStore& store) { return static_cast<void*>(store.to) == address; });
+  check_access(address, bytes, access);
 }
 
 template <class T>
 T wrapping_add(T* to, T amount) {
-  check_atomic(to, Access::atomic_write);
+  check_atomic(to, sizeof(T), Access::atomic_write);
   const T before = *to;
   __builtin_add_overflow(before, amount, to);
   return before;
@@ -121,29 +115,19 @@ void* shared_memory(const void* key, std::size_t bytes) {
   return std::memset(block.shared + offset, unset_byte, bytes);
 }
 
-std::int32_t load(const std::int32_t* from, bool acquire) {
+void peek(const void* from, void* word, std::size_t bytes) {
   Thread& self = *grid->running;
   if (++self.looks > look_limit) pause();
-  self.history.has_polled = true;
-  if (acquire) note_acquire(self.history);
-  check_atomic(from, Access::atomic_read);
-  self.watched = {Watch{from, *from}, self.watched[self.watched[0].flag == from ? 1 : 0]};
-  return *from;
+  check_atomic(from, bytes, Access::atomic_read);
+  std::memcpy(word, from, bytes);
+  const std::int32_t* const high =
+      static_cast<const std::int32_t*>(from) + bytes / sizeof(std::int32_t) - 1;
+  if (*high == -1) self.watched = {high, *high};  // still unset
 }
 
-void store(std::int32_t* to, std::int32_t value, bool release) {
-  Thread& self = *grid->running;
-  check_atomic(to, Access::atomic_write);
-  if (release) {
-    land_stores([&](const DelayedStore& store) { return store.block == self.block; });
-    note_release(self.history);
-    *to = value;
-  } else {
-    grid->delayed.push_back({self.block, to, value});
-  }
-  // Others get a turn between a flag and whatever this thread does next.
-  make_ready(self);
-  suspend();
+void post(void* to, const void* word, std::size_t bytes) {
+  check_atomic(to, bytes, Access::atomic_write);
+  std::memcpy(to, word, bytes);
 }
 
 std::int32_t add(std::int32_t* to, std::int32_t amount) { return wrapping_add(to, amount); }

@@ -45,8 +45,8 @@ void warp_barrier();
 std::uint64_t shuffle(unsigned mask, std::uint64_t bits, unsigned from_lane);
 void* shared_memory(const void* key, std::size_t bytes);
 
-std::int32_t load(const std::int32_t* from, bool acquire);
-void store(std::int32_t* to, std::int32_t value, bool release);
+void peek(const void* from, void* word, std::size_t bytes);
+void post(void* to, const void* word, std::size_t bytes);
 std::int32_t add(std::int32_t* to, std::int32_t amount);
 void add(std::int64_t* to, std::int64_t amount);
 void pause();

@@ -1,7 +1,6 @@
 #include "tests/emulated_gpu/device/races.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <span>
 #include <vector>
 
@@ -17,7 +16,6 @@ namespace {
 constexpr std::size_t word_bytes = 4;
 constexpr WorkNumber unallocated = 0;
 constexpr WorkNumber untouched = 1;
-constexpr std::uint32_t never = std::numeric_limits<std::uint32_t>::max();
 constexpr Span atomic_bit = 1U << 31U;
 
 struct Stamp {
@@ -30,10 +28,8 @@ struct Word {
   Stamp read;
 };
 
+// It is filled in for a thread's span.
 struct SpanRecord {
-  Span previous = no_span;
-  std::uint32_t released = never;
-  // The rest is for a thread's span.
   unsigned block = 0;
   unsigned thread = 0;
   Span block_span = no_span;
@@ -48,7 +44,6 @@ struct Detector {
   WorkNumber work = untouched;
   Clock clock{};
   std::vector<SpanRecord> spans;
-  std::uint32_t time = 0;
 } detector;
 
 void start_detector() {
@@ -67,7 +62,6 @@ std::span<Word> words_of(const void* address, std::size_t bytes) {
           detector.words + (offset + bytes + word_bytes - 1) / word_bytes};
 }
 
-// A release and an acquire are paired by time alone, not by the flag that they use.
 void check_within_kernel(Span earlier_span) {
   const ThreadHistory& me = *running_history;
   const SpanRecord& earlier = detector.spans[earlier_span];
@@ -75,13 +69,7 @@ void check_within_kernel(Span earlier_span) {
   const bool same_warp = same_block && earlier.thread / 32 == me.thread / 32;
   if (same_block && (earlier.thread == me.thread || earlier.block_span != me.block_span)) return;
   if (same_warp && earlier.warp_span != me.warp_span) return;
-  const std::uint32_t released =
-      std::min({earlier.released, detector.spans[earlier.warp_span].released,
-                detector.spans[earlier.block_span].released});
-  if (released < me.acquired) return;
-
-  const char* lack = released == never ? "release" : "acquire";
-  if (same_block && !me.has_polled) lack = "barrier";
+  const char* lack = same_block ? "barrier" : "atomic access";
   fault("missing {}: thread {} of block {} races with thread {} of block {} in {}", lack, me.thread,
         me.block, earlier.thread, earlier.block, detector.name_of[detector.work]);
 }
@@ -99,13 +87,6 @@ void check_within_kernel(Span earlier_span) {
   } else if (earlier.work > untouched &&
              detector.clock[detector.stream_of[earlier.work]] < earlier.work) {
     report_streams(earlier.work, now.work);
-  }
-}
-
-void release_from(Span span) {
-  for (; span != no_span && detector.spans[span].released == never;
-       span = detector.spans[span].previous) {
-    detector.spans[span].released = detector.time;
   }
 }
 
@@ -149,30 +130,16 @@ void check_access(const void* address, std::size_t bytes, Access access) {
   }
 }
 
-void begin_kernel() {
-  detector.spans.assign(1, {});
-  detector.time = 0;
-}
+void begin_kernel() { detector.spans.assign(1, {}); }
 
-Span span_after(Span previous) {
-  detector.spans.push_back({previous});
+Span new_span() {
+  detector.spans.emplace_back();
   return static_cast<Span>(detector.spans.size() - 1);
 }
 
 void begin_thread_span(ThreadHistory& history) {
-  detector.spans.push_back(
-      {history.span, never, history.block, history.thread, history.block_span, history.warp_span});
-  history.span = static_cast<Span>(detector.spans.size() - 1);
+  history.span = new_span();
+  detector.spans.back() = {history.block, history.thread, history.block_span, history.warp_span};
 }
-
-void note_release(ThreadHistory& history) {
-  ++detector.time;
-  release_from(history.span);
-  release_from(detector.spans[history.warp_span].previous);
-  release_from(detector.spans[history.block_span].previous);
-  begin_thread_span(history);
-}
-
-void note_acquire(ThreadHistory& history) { history.acquired = ++detector.time; }
 
 }  // namespace echelon::emulated

@@ -26,7 +26,7 @@ enum class Access { read, write, atomic_read, atomic_write };
 void check_access(const void* address, std::size_t bytes, Access access);
 
 // Within a kernel, time is cut into spans: a block's by its barriers, a warp's by its own, and a
-// thread's by those and by its releases.
+// thread's by both.
 using Span = std::uint32_t;
 constexpr Span no_span = 0;
 
@@ -35,18 +35,14 @@ struct ThreadHistory {
   unsigned thread = 0;
   Span block_span = no_span;
   Span warp_span = no_span;
-  Span span = no_span;         // set by begin_thread_span
-  std::uint32_t acquired = 0;  // the time of the last acquire that it knows of
-  bool has_polled = false;
+  Span span = no_span;  // set by begin_thread_span
 };
 
 // The thread that is making accesses; null outside kernels.
 extern ThreadHistory* running_history;
 
 void begin_kernel();
-Span span_after(Span previous);
+Span new_span();
 void begin_thread_span(ThreadHistory& history);
-void note_release(ThreadHistory& history);
-void note_acquire(ThreadHistory& history);
 
 }  // namespace echelon::emulated

@@ -35,10 +35,10 @@ void start_block(Block& block) {
   block.unfinished = grid->kernel->threads;
   block.shared_arrays.clear();
   mark_freed(block.shared, std::exchange(block.shared_used, 0));
-  const Span block_span = span_after(no_span);
+  const Span block_span = new_span();
   Span warp_span = no_span;
   for (unsigned t = 0; t < block.unfinished; ++t) {
-    if (t % warp_size == 0) warp_span = span_after(no_span);
+    if (t % warp_size == 0) warp_span = new_span();
     Thread& thread = block.threads[t];
     thread.block = &block;
     thread.history = {index, t, block_span, warp_span};
@@ -74,11 +74,9 @@ void finish_block(Block& block) {
 }
 
 void wake_spinning_threads() {
-  land_stores([](const DelayedStore&) { return true; });
   std::erase_if(grid->spinning, [](Thread* thread) {
-    const bool changed = std::ranges::any_of(thread->watched, [](const Watch& watch) {
-      return watch.flag != nullptr && *watch.flag != watch.seen;
-    });
+    const Watch& watch = thread->watched;
+    const bool changed = watch.flag != nullptr && *watch.flag != watch.seen;
     if (changed) make_ready(*thread);
     return changed;
   });

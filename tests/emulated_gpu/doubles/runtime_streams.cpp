@@ -213,15 +213,15 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  if (event->wakes_threads && std::this_thread::get_id() != main_thread) {
-    acknowledge(event->clock);
-    return context_status(__func__);
-  }
   wait_for(clock_for_host(event, __func__));
   return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (event->wakes_threads && std::this_thread::get_id() != main_thread) {
+    acknowledge(event->clock);
+    return context_status(__func__);
+  }
   return query(clock_for_host(event, __func__)) ? cudaSuccess : note_error(cudaErrorNotReady);
 }
 

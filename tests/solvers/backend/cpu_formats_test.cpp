@@ -246,7 +246,7 @@ TEST(CpuFormats, GiveThoseBitsOnAScatteredMatrix) {
     const Layout layout = Layout::even(world(), rows);
     MatrixBuilder<double> builder(layout, make_layout(world(), columns, spread), 0);
     layout.for_each([&](LocalIndex /*local*/, GlobalIndex row) {
-      const GlobalIndex length = row % 1000 == 0 ? 200 : row % 8;
+      const GlobalIndex length = row % 1000 == 0 ? 200 + row % 3 * row_chunk : row % 8;
       std::vector<GlobalIndex> places(length);
       std::vector<double> values(length);
       for (GlobalIndex k = 0; k < length; ++k) {

@@ -49,6 +49,38 @@ TEST(Launch, RunsTheOpenOnesOfManyTasks) {
   expect_copied_and_summed({.rows = 37, .block = 8, .tasks = 700}, {1, 0, 1});
 }
 
+// Terms that cancel, borrow across digits, tie, or stand at the ends of the range.
+TEST(Launch, RoundsExactSums) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const std::pair<std::vector<double>, double> cases[] = {
+      {{}, 0},
+      {{1e300, 3, -1e300}, 3},
+      {{-1, 0x1p-900}, -1},
+      {{1, 0x1p-53}, 1},
+      {{1, 0x1p-53, 0x1p-1074}, 1 + 0x1p-52},
+      {{-1, -0x1p-53, -0x1p-500}, -1 - 0x1p-52},
+      {{0x1p-1074, -0x3p-1074}, -0x2p-1074},
+      {{0.1, -0.1}, 0},
+      {{0x1p1023, 0x1p1023, -0x1p1022}, 0x1.8p1023},
+      {{-0x1p1023, -0x1p1023}, -infinity},
+      {{infinity, -5}, infinity}};
+  std::vector<ExactSum> exact;
+  std::vector<double> expected;
+  for (const auto& [terms, sum] : cases) {
+    exact.emplace_back();
+    for (const double term : terms) add_to(exact.back(), term);
+    expected.push_back(sum);
+  }
+  for (const DeviceUnderTest& candidate : devices_under_test()) {
+    const auto device = candidate.open();
+    const Buffer<ExactSum> sums(*device, exact);
+    const Buffer<double> values(*device, exact.size());
+    device->kernels<double>().run(RoundSums{sums.data(), sums.data(), values.data()},
+                                  {.tasks = static_cast<int>(exact.size())});
+    EXPECT_EQ(values.download(), expected);
+  }
+}
+
 TEST(Launch, DoesNothingWithNoRows) { expect_copied_and_summed({.rows = 0, .tasks = 2}, {1}); }
 
 // More rows than a GPU's grid has threads, and more blocks of rows than it has warps.

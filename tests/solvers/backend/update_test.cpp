@@ -48,6 +48,28 @@ TEST(Update, ProductsAndTriangularSolvesTakeNewValues) {
   }
 }
 
+// A back end need not offer it, but it must then be what a set-up of the rounded entries gives.
+TEST(Update, ARoundedProductIsThatOfTheRoundedEntries) {
+  const WholeMatrix whole = random_matrix({}, 200, 200);
+  for (const DeviceUnderTest& candidate : devices_under_test()) {
+    const auto device = candidate.open();
+    const auto a = own_part<double>(world(), whole, Spread::even);
+    const auto product = make_product(*device, a, 1);
+    const Rounding how{1.0 / 3, 0.1};
+    EXPECT_EQ(product->rounded({1e300}), nullptr);
+    const auto rounded = product->rounded(how);
+    if (!rounded) continue;
+    auto single = own_part<float>(world(), whole, Spread::even);
+    round_entries<float>(how, a.local.values, single.local.values.data());
+    const Vectors<float> x(*device, own_part<float>(random_vectors({}, 200, 1), a.column_layout));
+    const Vectors<float> y(*device, a.row_layout, 2);
+    rounded->apply(x, y);
+    make_product(*device, single, 1)->apply(x, y.view().from(1));
+    const std::vector<WholeVector> both = gather(world(), y.download());
+    EXPECT_EQ(both[0], both[1]);
+  }
+}
+
 // A solve comes first, so that recorded work and lazily made copies exist and must be renewed.
 TEST(Update, SolvesFindTheNewAnswer) {
   const WholeMatrix first = random_grid({}, 7);
