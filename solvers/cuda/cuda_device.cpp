@@ -15,7 +15,7 @@ namespace echelon::gpu {
 namespace {
 
 // The card idles for a moment at each look of the driver, which is also when a signal is heeded.
-constexpr int batch_iterations = 32;
+constexpr int batch_iterations = 8;
 // A halo costs as much as a product with some million entries. But a coarse level's ranks also set
 // it up, which takes far longer, so not too many are left out.
 constexpr std::int64_t least_coarse_rows = 8192;

@@ -43,7 +43,7 @@ void Queue::wait_for(const Event& event) const {
 
 void Queue::wait_until(const std::function<cudaError_t()>& query) const {
   const ProfilerRange range("wait");
-  const cudaError_t status = poll(is_stuck_ ? std::chrono::seconds(0) : timeout_, [&] {
+  const cudaError_t status = poll(timeout_, [&] {
     const cudaError_t now = query();
     if (const std::string problem = watch_ ? watch_() : ""; !problem.empty()) fail(problem);
     return now;
@@ -79,13 +79,21 @@ void Queue::give_up() const {
   end_job(error);
 }
 
-void Queue::settle(cudaStream_t other) const noexcept {
+bool Queue::settle(cudaStream_t other) const noexcept {
   try {
-    wait_for(other);
-    wait_for(main());
+    launcher_->let_go();
+    if (!is_stuck_) {
+      wait_for(other);
+      wait_for(main());
+      return true;
+    }
   } catch (...) {
-    return;  // such faults are sticky
+    forget_last_error();  // such faults are sticky
   }
+  is_stuck_ = cudaStreamQuery(other) == cudaErrorNotReady ||
+              cudaStreamQuery(main_.get()) == cudaErrorNotReady;
+  forget_last_error();
+  return !is_stuck_;
 }
 
 void Queue::fail(const std::string& message) const {

@@ -40,15 +40,15 @@ class Queue {
   void wait_for(cudaStream_t stream) const;
   void wait_for(const Event& event) const;
   void synchronize() const { wait_for(main()); }
-  // Waits for all work, for a destructor. A fault is left for a later call to report.
-  void settle() const noexcept { settle(side()); }
+  // Waits for all work, for a destructor, and is false if some does not end. A fault is left for a
+  // later call to report.
+  bool settle() const noexcept { return settle(side()); }
   // The same for the main stream and another.
-  void settle(cudaStream_t other) const noexcept;
-  // Frees memory once no work uses it. If some never ended, CUDA would wait for that, so it leaks.
+  bool settle(cudaStream_t other) const noexcept;
+  // Frees memory once no work uses it. CUDA would wait for work that never ends, so then it leaks.
   template <class Memory>
   void free(Memory memory) const noexcept {
-    settle();
-    if (is_stuck_) static_cast<void>(memory.release());
+    if (!settle()) static_cast<void>(memory.release());
   }
 
   // For a fault that the other ranks cannot hear of: prints it and ends the job. A lone rank
@@ -68,7 +68,7 @@ class Queue {
   DeviceMemory stall_flag_;
   PinnedMemory stall_news_;
   Watch watch_;
-  mutable bool is_stuck_ = false;
+  mutable bool is_stuck_ = false;  // so that each destructor need not wait for the timeout again
 };
 
 }  // namespace echelon::gpu

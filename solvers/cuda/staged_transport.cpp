@@ -16,6 +16,7 @@ class Bounce {
     }
     return static_cast<std::byte*>(memory_.get());
   }
+  void free(const Queue& queue) { queue.free(std::move(memory_)); }
 
  private:
   PinnedMemory memory_;
@@ -25,7 +26,10 @@ class Bounce {
 class StagedTransport final : public Transport {
  public:
   StagedTransport(const Communicator& comm, const Queue& queue) : comm_(comm), queue_(queue) {}
-  ~StagedTransport() override { queue_.settle(); }
+  ~StagedTransport() override {
+    sums_.free(queue_);
+    halos_.free(queue_);
+  }
 
   void sum(const std::int64_t* mine, std::int64_t* total, std::size_t count) override {
     const ProfilerRange range("sum");

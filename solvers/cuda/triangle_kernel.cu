@@ -213,13 +213,15 @@ __device__ __forceinline__ void solve_gang(const GangArrays<T>& a, const Stored*
   }
 #pragma unroll 1
   for (LocalIndex first = 0; first < gang.entries; first += batch_entries) {
-    if (first > 0) {
-      batch.load(a, values, gang, first);
-      locate();
-    }
+    const bool is_last = first + batch_entries >= gang.entries;
+    Batch<Stored, depth> next{};  // it travels during the wait
+    if (!is_last) next.load(a, values, gang, first + batch_entries);
     T operands[depth];
     fetch(batch.sources, places, work.patience, operands);
     sum = subtract(gang, first, member, batch, operands, sum);
+    if (is_last) break;
+    batch = next;
+    locate();
   }
 
   if (this_lane() >= gang.rows) return;

@@ -19,11 +19,8 @@ class Product final : public MatrixOperator<T> {
         own_entries_(own_entries) {}
 
   void apply(View<const T> x, View<T> y) override {
-    halo_.begin(x, plan_.sends, plan_.receives);
-    rows_->interior(x, y);
-    halo_.end();
-    rows_->boundary(x, halo_.ghosts(), y);
-    halo_.finish();
+    rows_->set_ending(nullptr);
+    multiply(x, y);
   }
 
   void apply_then(View<const T> x, View<T> y, const Sequel& sequel) override {
@@ -32,9 +29,8 @@ class Product final : public MatrixOperator<T> {
 
   void apply_and_end(View<const T> x, View<T> y, const Ending<T>& ending,
                      const Sequel& sequel) override {
-    if (!rows_->set_ending(&ending)) return apply_then(x, y, sequel);
-    apply(x, y);
-    rows_->set_ending(nullptr);
+    if (rows_->set_ending(&ending)) return multiply(x, y);
+    apply_then(x, y, sequel);
   }
 
   std::int64_t bytes_moved() const override {
@@ -62,6 +58,14 @@ class Product final : public MatrixOperator<T> {
   }
 
  private:
+  void multiply(View<const T> x, View<T> y) {
+    halo_.begin(x, plan_.sends, plan_.receives);
+    rows_->interior(x, y);
+    halo_.end();
+    rows_->boundary(x, halo_.ghosts(), y);
+    halo_.finish();
+  }
+
   Device& device_;
   int columns_;
   HaloPlan plan_;
