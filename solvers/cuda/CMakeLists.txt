@@ -10,6 +10,8 @@ set(plugin_sources
   native_product.cpp
   native_triangle.cpp
   nccl_api.cpp
+  nccl_communicator.cpp
+  nccl_start.cpp
   nccl_transport.cpp
   pinned_staging.cpp
   plugin.cpp

@@ -18,7 +18,15 @@ class NcclApi {
   struct UniqueId {
     char bytes[128];
   };
+  // As 2.14 had it. Later versions go by `size` and `version`, and fill in the rest themselves.
+  struct Config {
+    std::size_t size = sizeof(Config);
+    unsigned magic = 0xcafebeef;
+    unsigned version = 21400;
+    int blocking = 0;  // NCCL_COMM_BLOCKING overrides it
+  };
   static constexpr Result success = 0;
+  static constexpr Result in_progress = 7;
   static constexpr int byte_type = 1;
   static constexpr int int64_type = 4;
   static constexpr int sum_operation = 0;
@@ -33,7 +41,9 @@ class NcclApi {
 
   Result (*get_unique_id)(UniqueId*);
   Result (*init_rank)(ncclComm**, int ranks, UniqueId, int rank);
-  Result (*finalize)(ncclComm*);  // null before 2.14
+  // Both are null before 2.14, and the first also where it is unsound.
+  Result (*init_rank_config)(ncclComm**, int ranks, UniqueId, int rank, Config*);
+  Result (*finalize)(ncclComm*);
   Result (*destroy)(ncclComm*);
   Result (*abort)(ncclComm*);
   Result (*get_async_error)(ncclComm*, Result*);

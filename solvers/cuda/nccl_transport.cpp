@@ -1,73 +1,64 @@
 #include <exception>
 
+#include "solvers/cuda/nccl_start.hpp"
 #include "solvers/cuda/transports.hpp"
-#include "solvers/cuda/watchdog.hpp"
 
 namespace echelon::gpu {
 namespace {
+
+constexpr std::chrono::milliseconds time_between_listening{100};
+// For NCCL's kernels to quit, once they are told to.
+constexpr std::chrono::seconds longest_drain{10};
+
+// Throws the error of a guest's rank that has failed. A guest listens for that only while it waits
+// for a message, so it waits a moment for one from itself.
+void listen_for_failure(const Communicator& ranks) {
+  int finalised = 0;
+  MPI_Finalized(&finalised);
+  if (finalised != 0) return;
+  const char sent = 0;
+  char received = 0;
+  Requests requests(ranks, Tag::transport);
+  requests.receive(ranks.rank(), &received, 1);
+  requests.done();
+  requests.send(ranks.rank(), &sent, 1);
+  requests.wait();
+}
 
 // Sums run on the main stream and halos on the side stream. Events keep the two apart in time, as
 // one communicator requires.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(Queue& queue, std::unique_ptr<const NcclApi> nccl, const Communicator& ranks)
-      : ranks_(ranks), queue_(queue), nccl_(std::move(nccl)), watchdog_(ranks, queue.timeout()) {}
+  NcclTransport(Queue& queue, std::unique_ptr<NcclCommunicator> nccl, const Communicator& ranks)
+      : ranks_(ranks), queue_(queue), nccl_(std::move(nccl)), watchdog_(ranks) {}
 
   // An orderly end is collective, so a rank that is failing, perhaps alone, must not try it.
   ~NcclTransport() override {
-    if (comm_ == nullptr) return;
-    const bool failing = std::uncaught_exceptions() > 0 || !all_connected_ || ranks_.is_broken();
+    if (!connected_) return;
+    const bool failing = std::uncaught_exceptions() > 0 || ranks_.is_broken();
     if (!failing) queue_.settle();
     queue_.set_watch(nullptr);
-    const Watchdog::Guard guard(watchdog_);
-    if (failing || (nccl_->finalize != nullptr && nccl_->finalize(comm_) != NcclApi::success)) {
-      nccl_->abort(comm_);
-    } else {
-      nccl_->destroy(comm_);
-    }
+    if (!failing && failure_.empty() && end_in_order()) return;
+    const Watchdog::Guard guard(watchdog_, queue_.timeout(), failure_);
+    nccl_->abort();
   }
 
   // Collective.
-  void connect(const Communicator& ranks) {
-    NcclApi::UniqueId id{};
-    ranks.agree([&] {
-      if (ranks.is_root()) must("ncclGetUniqueId", nccl_->get_unique_id(&id));
-    });
-    ranks.broadcast(id);
-    ranks.agree([&] {
-      const Watchdog::Guard guard(watchdog_);
-      ncclComm* made = nullptr;
-      must("ncclCommInitRank", nccl_->init_rank(&made, ranks.size(), id, ranks.rank()));
-      comm_ = made;
-    });
-    ranks.agree([&] { start_trial(ranks.rank(), ranks.size()); });
-    queue_.set_watch([this] { return async_problem(); });
-    queue_.wait_for(queue_.main());
-    all_connected_ = true;
+  void connect() {
+    start_nccl(ranks_, *nccl_, watchdog_, queue_.timeout());
+    connected_ = true;
+    queue_.set_watch([this] { return watch(); });
   }
 
   void sum(const std::int64_t* mine, std::int64_t* total, std::size_t count) override {
     const ProfilerRange range("sum");
-    const Watchdog::Guard guard(watchdog_);
-    require("ncclAllReduce", nccl_->all_reduce(mine, total, count, NcclApi::int64_type,
-                                               NcclApi::sum_operation, comm_, queue_.main()));
+    put_on_stream([&] { nccl_->sum(mine, total, count, queue_.main()); });
   }
 
   void start(std::span<const Message> sends, std::span<const Message> receives) override {
     const ProfilerRange range("halo");
-    const Watchdog::Guard guard(watchdog_);
     order_streams(queue_.main(), queue_.side(), packed_);
-    require("ncclGroupStart", nccl_->group_start());
-    NcclApi::Result posted = NcclApi::success;
-    const auto post = [&](auto* function, const Message& m) {
-      if (posted != NcclApi::success) return;
-      posted = function(m.data, m.bytes, NcclApi::byte_type, m.peer, comm_, queue_.side());
-    };
-    for (const Message& message : receives) post(nccl_->receive, message);
-    for (const Message& message : sends) post(nccl_->send, message);
-    const NcclApi::Result ended = nccl_->group_end();
-    require("ncclSend or ncclRecv", posted);
-    require("ncclGroupEnd", ended);
+    put_on_stream([&] { nccl_->exchange(sends, receives, queue_.side()); });
   }
 
   void wait_for_receives() override { order_streams(queue_.side(), queue_.main(), arrived_); }
@@ -75,60 +66,103 @@ class NcclTransport final : public Transport {
   void wait_for_sends() override {}
 
  private:
-  // Throws, so that the ranks can still agree on MPI.
-  void must(const char* call, NcclApi::Result result) const {
-    if (result == NcclApi::success) return;
-    throw Error(ExitCode::machine, nccl_->explain(call, result, comm_));
+  // Makes the call, and waits until NCCL has done its part on the host.
+  template <class Call>
+  void complete(Call call) {
+    {
+      const Watchdog::Guard guard(watchdog_, queue_.timeout());
+      call();
+    }
+    const auto deadline = Watchdog::Clock::now() + queue_.timeout();
+    while (!nccl_->is_ready()) {
+      listen();
+      if (Watchdog::Clock::now() > deadline) throw nccl_timeout(queue_.timeout());
+      std::this_thread::yield();
+    }
   }
 
-  // NCCL connects on first use, so only a sum and a message show whether it can.
-  void start_trial(int rank, int ranks) {
-    const Watchdog::Guard guard(watchdog_);
-    auto* const words = static_cast<std::int64_t*>(trial_words_.get());
-    check(cudaMemsetAsync(words, 0, 2 * sizeof *words, queue_.main()), "cudaMemsetAsync");
-    must("ncclAllReduce", nccl_->all_reduce(words, words + 1, 1, NcclApi::int64_type,
-                                            NcclApi::sum_operation, comm_, queue_.main()));
-    if (ranks == 1) return;
-    must("ncclGroupStart", nccl_->group_start());
-    const NcclApi::Result received = nccl_->receive(
-        words + 1, 1, NcclApi::int64_type, (rank + ranks - 1) % ranks, comm_, queue_.main());
-    const NcclApi::Result sent =
-        nccl_->send(words, 1, NcclApi::int64_type, (rank + 1) % ranks, comm_, queue_.main());
-    const NcclApi::Result ended = nccl_->group_end();
-    must("ncclRecv", received);
-    must("ncclSend", sent);
-    must("ncclGroupEnd", ended);
+  template <class Call>
+  void put_on_stream(Call call) {
+    give_up_if_fails([&] { complete(call); });
+    if (!failure_.empty()) queue_.fail(failure_);
   }
 
-  void require(const char* call, NcclApi::Result result) const {
-    if (result != NcclApi::success) queue_.fail(nccl_->explain(call, result, comm_));
+  bool end_in_order() noexcept {
+    try {
+      complete([&] { nccl_->finalize(); });
+      const Watchdog::Guard guard(watchdog_, queue_.timeout());
+      nccl_->destroy();
+      return true;
+    } catch (...) {
+      return false;
+    }
   }
 
-  std::string async_problem() const {
-    NcclApi::Result state = NcclApi::success;
-    const NcclApi::Result asked = nccl_->get_async_error(comm_, &state);
-    if (asked != NcclApi::success) return nccl_->explain("ncclCommGetAsyncError", asked, comm_);
-    return state == NcclApi::success ? "" : nccl_->explain("a transfer over NCCL", state, comm_);
+  std::string watch() {
+    give_up_if_fails([&] {
+      nccl_->is_ready();
+      listen();
+    });
+    if (!failure_.empty() && outlives_failure()) drain();
+    return failure_;
+  }
+
+  // A host's failure ends the job, so only a guest has to hear of another rank's. One that is
+  // failing itself is about to meet the others anyway.
+  void listen() {
+    if (ranks_.role() == Role::host || ranks_.size() == 1) return;
+    if (!ranks_.is_broken()) {
+      const auto now = Watchdog::Clock::now();
+      if (now < next_listening_ || std::uncaught_exceptions() > 0) return;
+      next_listening_ = now + time_between_listening;
+    }
+    listen_for_failure(ranks_);
+  }
+
+  // Whether Queue::fail throws. Memory is then freed, which would wait for NCCL's kernels for ever.
+  bool outlives_failure() const { return ranks_.role() == Role::guest || ranks_.size() == 1; }
+
+  template <class Work>
+  void give_up_if_fails(Work work) {
+    if (!failure_.empty()) return;
+    try {
+      work();
+    } catch (const Error& error) {
+      failure_ = error.what();
+      if (outlives_failure()) nccl_->begin_abort();
+    }
+  }
+
+  void drain() {
+    if (std::exchange(drained_, true)) return;
+    const auto deadline = Watchdog::Clock::now() + longest_drain;
+    for (cudaStream_t stream : {queue_.side(), queue_.main()}) {
+      while (cudaStreamQuery(stream) == cudaErrorNotReady && Watchdog::Clock::now() < deadline) {
+        std::this_thread::yield();
+      }
+    }
+    forget_last_error();
   }
 
   const Communicator& ranks_;
   Queue& queue_;
-  std::unique_ptr<const NcclApi> nccl_;
+  std::unique_ptr<NcclCommunicator> nccl_;
   Watchdog watchdog_;
-  DeviceMemory trial_words_ = allocate_on_device(2 * sizeof(std::int64_t));
   Event packed_ = make_event();
   Event arrived_ = make_event();
-  ncclComm* comm_ = nullptr;
-  bool all_connected_ = false;
+  bool connected_ = false;
+  Watchdog::Clock::time_point next_listening_;
+  std::string failure_;  // after which NCCL is called no more
+  bool drained_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, Queue& queue,
-                                               std::unique_ptr<const NcclApi> nccl) {
+                                               std::unique_ptr<NcclCommunicator> nccl) {
   std::unique_ptr<NcclTransport> transport;
   comm.agree([&] { transport = std::make_unique<NcclTransport>(queue, std::move(nccl), comm); });
-  transport->connect(comm);
+  transport->connect();
   return transport;
 }
 

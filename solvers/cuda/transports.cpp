@@ -1,5 +1,7 @@
 #include "solvers/cuda/transports.hpp"
 
+#include "solvers/cuda/nccl_start.hpp"
+
 namespace echelon::gpu {
 namespace {
 
@@ -9,17 +11,16 @@ Link over_mpi(const Communicator& comm, const Queue& queue, std::string name = "
   return link;
 }
 
-Link over_nccl(const Communicator& comm, Queue& queue, bool cards_shared, Log& log) {
-  std::unique_ptr<const NcclApi> nccl;
+Error one_card_for_nccl(const GpuClaim& claim) {
+  return machine_error("{}, which NCCL does not allow\n  {}, or use `cuda: {{collectives: mpi}}`",
+                       claim.shared ? "ranks share a GPU" : "ranks have MIG slices of one GPU",
+                       claim.shared ? "start one rank for each GPU" : "ask for whole GPUs");
+}
+
+Link over_nccl(const Communicator& comm, Queue& queue, Log& log) {
+  std::unique_ptr<NcclCommunicator> nccl;
   // Starting NCCL waits for every rank, so all must be known to have it first.
-  comm.agree([&] {
-    if (cards_shared) {
-      throw machine_error(
-          "ranks share a GPU, which NCCL does not allow\n"
-          "  start one rank for each GPU, or use `cuda: {{collectives: mpi}}`");
-    }
-    nccl = std::make_unique<const NcclApi>();
-  });
+  comm.agree([&] { nccl = std::make_unique<NcclCommunicator>(); });
   const std::string description = nccl->description();
   Link link{make_nccl_transport(comm, queue, std::move(nccl)), "nccl"};
   log.note(fmt::format("sums and halos go over {}", description));
@@ -30,16 +31,21 @@ Link over_nccl(const Communicator& comm, Queue& queue, bool cards_shared, Log& l
 
 Link choose_link(const Communicator& comm, Queue& queue, Collectives wanted, const GpuClaim& claim,
                  Log& log) {
-  const bool cards_shared = claim.shared;
-  if (wanted == Collectives::nccl) return over_nccl(comm, queue, cards_shared, log);
-  if (comm.size() == 1) return over_mpi(comm, queue, wanted == Collectives::mpi ? "mpi" : "none");
+  if (comm.size() == 1 && wanted != Collectives::nccl) {
+    return over_mpi(comm, queue, wanted == Collectives::mpi ? "mpi" : "none");
+  }
   std::string why;
-  if (wanted == Collectives::automatic) {
-    const bool nccl_was_chosen = comm.any(nccl_library().is_chosen()) && !cards_shared;
+  if (wanted != Collectives::mpi) {
+    const bool refused = nccl_sees_a_card_twice(comm);
+    const bool required =
+        wanted == Collectives::nccl || (comm.any(nccl_library().is_chosen()) && !refused);
     try {
-      return over_nccl(comm, queue, cards_shared, log);
+      comm.agree([&] {
+        if (refused) throw one_card_for_nccl(claim);
+      });
+      return over_nccl(comm, queue, log);
     } catch (const Error& error) {
-      if (nccl_was_chosen || !error.shared()) throw;
+      if (required || !error.shared() || error.code() == ExitCode::stopped) throw;
       why = fmt::format(": {}", first_line(error));
     }
   }

@@ -6,7 +6,7 @@
 #include "base/log.hpp"
 #include "comm/transport.hpp"
 #include "solvers/backend/cuda_plugin.hpp"
-#include "solvers/cuda/nccl_api.hpp"
+#include "solvers/cuda/nccl_communicator.hpp"
 #include "solvers/cuda/queue.hpp"
 
 namespace echelon::gpu {
@@ -14,9 +14,9 @@ namespace echelon::gpu {
 // MPI through pinned host memory. The host waits for the GPU at every exchange.
 std::unique_ptr<Transport> make_staged_transport(const Communicator& comm, const Queue& queue);
 
-// Every rank needs a GPU of its own. The host only enqueues. Collective.
+// The host only enqueues. Collective.
 std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, Queue& queue,
-                                               std::unique_ptr<const NcclApi> nccl);
+                                               std::unique_ptr<NcclCommunicator> nccl);
 
 struct Link {
   std::unique_ptr<Transport> transport;

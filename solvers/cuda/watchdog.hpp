@@ -1,25 +1,32 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
+#include <mutex>
+#include <string>
 #include <thread>
 
 #include "comm/communicator.hpp"
 
 namespace echelon::gpu {
 
-// Ends the process when a guarded call blocks the host for too long, as NCCL's do while they wait
-// for a rank that never connects. The launcher then ends the other ranks. A guest may not end the
-// process, so there it does nothing.
+// For a rank that has given up on an NCCL call after that long.
+Error nccl_timeout(std::chrono::seconds waited);
+
+// Ends the process when a guarded call blocks the host for too long, as those of a blocking NCCL
+// communicator do while they wait for a rank that never connects. The launcher then ends the other
+// ranks. A guest may not end the process, so there it does nothing.
 class Watchdog {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Guards the calls made while it lives. One at a time.
+  // Guards the calls made while it lives. One at a time. A `cause` is printed in place of the
+  // timeout's own message.
   class Guard {
    public:
-    explicit Guard(Watchdog& dog) : dog_(dog) { dog_.deadline_ = Clock::now() + dog_.timeout_; }
-    ~Guard() { dog_.deadline_ = Clock::time_point::max(); }
+    Guard(Watchdog& dog, std::chrono::seconds limit, std::string cause = {}) : dog_(dog) {
+      dog_.set({Clock::now() + limit, limit, std::move(cause)});
+    }
+    ~Guard() { dog_.set({}); }
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
 
@@ -27,13 +34,20 @@ class Watchdog {
     Watchdog& dog_;
   };
 
-  Watchdog(const Communicator& comm, std::chrono::seconds timeout);
+  explicit Watchdog(const Communicator& comm);
 
  private:
-  void watch(const std::stop_token& stop, int rank) const;
+  struct Alarm {
+    Clock::time_point deadline = Clock::time_point::max();
+    std::chrono::seconds limit{};
+    std::string cause;
+  };
 
-  std::chrono::seconds timeout_;
-  std::atomic<Clock::time_point> deadline_{Clock::time_point::max()};
+  void set(Alarm alarm);
+  void watch(const std::stop_token& stop, int rank);
+
+  std::mutex mutex_;
+  Alarm alarm_;
   std::jthread thread_;  // last, since it reads the others
 };
 

@@ -37,6 +37,7 @@ add_library(emulated_runtime SHARED
   device/control.cpp
   device/intrinsics.cpp
   device/memory.cpp
+  device/planted.cpp
   device/queues.cpp
   device/races.cpp
   device/scheduler.cpp

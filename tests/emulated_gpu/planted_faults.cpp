@@ -159,19 +159,26 @@ void spsv_buffer(Program& p) {
 }
 
 // Passes the numbers round a ring of ranks.
-void ring(Program& p, bool grouped, int received) {
+void ring(Program& p, bool grouped, int received, bool polls = true) {
   const Communicator ranks;
   ncclUniqueId id;
   ncclGetUniqueId(&id);
   ranks.broadcast(id);
   ncclComm_t comm = nullptr;
-  ncclCommInitRank(&comm, ranks.size(), id, ranks.rank());
+  const auto await = [&comm](ncclResult_t state) {
+    while (state == ncclInProgress) ncclCommGetAsyncError(comm, &state);
+  };
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  const ncclResult_t started =
+      ncclCommInitRankConfig(&comm, ranks.size(), id, ranks.rank(), &config);
+  if (polls) await(started);
   p.count_into(p.spare, p.stream);
   if (grouped) ncclGroupStart();
   ncclSend(p.spare, length, ncclInt32, (ranks.rank() + 1) % ranks.size(), comm, p.stream);
   ncclRecv(p.values, received, ncclInt32, (ranks.rank() + ranks.size() - 1) % ranks.size(), comm,
            p.stream);
-  if (grouped) ncclGroupEnd();
+  if (grouped) await(ncclGroupEnd());
 }
 
 struct Named {
@@ -187,6 +194,7 @@ constexpr Named programs[] = {
     {"spsv_buffer", spsv_buffer},
     {"group", [](Program& p) { ring(p, !p.planted, length); }},
     {"count", [](Program& p) { ring(p, true, p.planted ? length - 1 : length); }},
+    {"poll", [](Program& p) { ring(p, true, length, !p.planted); }},
     {"acquire", kernel<acquire_kernel>},
     {"ticket", kernel<ticket_kernel>},
     {"shuffle", kernel<shuffle_kernel>},

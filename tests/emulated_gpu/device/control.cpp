@@ -12,26 +12,30 @@
 namespace echelon::emulated {
 namespace {
 
-std::string_view text_setting(const char* name) {
-  const char* text = std::getenv(fmt::format("ECHELON_EMULATED_{}", name).c_str());
-  return text == nullptr ? "" : text;
-}
-
 Failure failure_named(std::string_view name) {
-  constexpr std::pair<std::string_view, Failure> names[] = {{"", Failure::none},
-                                                            {"no_driver", Failure::no_driver},
-                                                            {"old_driver", Failure::old_driver},
-                                                            {"no_device", Failure::no_device},
-                                                            {"no_code", Failure::no_code},
-                                                            {"old_nccl", Failure::old_nccl},
-                                                            {"nccl_error", Failure::nccl_error},
-                                                            {"nccl_silence", Failure::nccl_silence},
-                                                            {"nccl_refusal", Failure::nccl_refusal},
-                                                            {"nccl_hang", Failure::nccl_hang}};
+  constexpr std::pair<std::string_view, Failure> names[] = {
+      {"", Failure::none},
+      {"no_driver", Failure::no_driver},
+      {"old_driver", Failure::old_driver},
+      {"no_device", Failure::no_device},
+      {"no_code", Failure::no_code},
+      {"wrong_bit", Failure::wrong_bit},
+      {"kernel_fault", Failure::kernel_fault},
+      {"old_nccl", Failure::old_nccl},
+      {"nccl_no_start", Failure::nccl_no_start},
+      {"nccl_error", Failure::nccl_error},
+      {"nccl_silence", Failure::nccl_silence},
+      {"nccl_refusal", Failure::nccl_refusal},
+      {"nccl_hang", Failure::nccl_hang}};
   for (const auto& [known, value] : names) {
     if (known == name) return value;
   }
   fault("ECHELON_EMULATED_FAILURE: there is no failure called `{}`", name);
+}
+
+Failure& asked_failure() {
+  static Failure asked = failure_named(text_setting("FAILURE"));
+  return asked;
 }
 
 std::uint64_t& current_seed() {
@@ -48,6 +52,11 @@ void end_with_fault(std::string_view message) {
   std::_Exit(fault_exit_code);
 }
 
+std::string_view text_setting(const char* name) {
+  const char* text = std::getenv(fmt::format("ECHELON_EMULATED_{}", name).c_str());
+  return text == nullptr ? "" : text;
+}
+
 std::int64_t setting(const char* name, std::int64_t otherwise) {
   const std::string_view text = text_setting(name);
   if (text.empty()) return otherwise;
@@ -61,9 +70,11 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
 }
 
 Failure failure() {
-  static const Failure asked = failure_named(text_setting("FAILURE"));
+  const Failure asked = asked_failure();
   return is_failing_rank() ? asked : Failure::none;
 }
+
+void set_failure(Failure failure) { asked_failure() = failure; }
 
 bool is_failing_rank() {
   static const bool here = setting("FAILING_RANK", world_rank()) == world_rank();

@@ -25,6 +25,7 @@ inline void require(bool holds, std::string_view call, std::string_view complain
 
 // The environment variable ECHELON_EMULATED_<name>.
 std::int64_t setting(const char* name, std::int64_t otherwise);
+std::string_view text_setting(const char* name);
 
 enum class Failure {
   none,
@@ -32,7 +33,10 @@ enum class Failure {
   old_driver,
   no_device,
   no_code,
+  wrong_bit,
+  kernel_fault,
   old_nccl,
+  nccl_no_start,
   nccl_error,
   nccl_silence,
   nccl_refusal,
@@ -40,6 +44,8 @@ enum class Failure {
 };
 // The failure that this rank was asked to show.
 Failure failure();
+// In place of what the environment asks for.
+void set_failure(Failure failure);
 bool is_failing_rank();
 
 int world_rank();

@@ -129,6 +129,15 @@ void free_device(void* start) {
   memory().device.erase(found);
 }
 
+std::vector<std::span<std::byte>> device_allocations() {
+  std::vector<std::span<std::byte>> all;
+  all.reserve(memory().device.size());
+  for (const auto& [start, allocation] : memory().device) {
+    all.emplace_back(const_cast<std::byte*>(start), allocation.bytes);
+  }
+  return all;
+}
+
 std::size_t total_device_bytes() {
   constexpr std::int64_t usual = std::int64_t{4} << 30;
   static const std::int64_t bytes = is_failing_rank() ? setting("MEMORY", usual) : usual;

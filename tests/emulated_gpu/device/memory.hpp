@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
+#include <vector>
 
 // Device memory is one range of addresses, which faults unless the device is at work. It starts
 // with every bit set, which is NaN in either precision.
@@ -26,6 +28,7 @@ void* allocate_device(std::size_t bytes);
 // For the emulation's own use: it is never freed, and does not count against the device's size.
 void* allocate_internal(std::size_t bytes);
 void free_device(void* start);
+std::vector<std::span<std::byte>> device_allocations();
 std::size_t total_device_bytes();
 std::size_t free_device_bytes();
 

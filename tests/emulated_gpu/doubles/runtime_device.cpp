@@ -10,6 +10,7 @@
 
 #include "tests/emulated_gpu/device/control.hpp"
 #include "tests/emulated_gpu/device/memory.hpp"
+#include "tests/emulated_gpu/device/planted.hpp"
 #include "tests/emulated_gpu/device/scheduler.hpp"
 #include "tests/emulated_gpu/device/streams.hpp"
 
@@ -31,6 +32,7 @@ cudaError_t driver_status() {
 int shared_devices() { return static_cast<int>(setting("DEVICES", 0)); }
 int device_count() { return std::max(1, shared_devices()); }
 std::int32_t identity_of(int device) { return shared_devices() == 0 ? world_rank() : device; }
+std::int32_t bus_of(int device) { return setting("MIG", 0) != 0 ? 0 : identity_of(device); }
 
 cudaError_t status_of(int device) {
   if (driver_status() != cudaSuccess) return driver_status();
@@ -49,13 +51,15 @@ namespace echelon::emulated {
 
 cudaError_t note_error(cudaError_t status) { return last_error = status; }
 
+cudaError_t sticky_status() { return has_faulted() ? cudaErrorIllegalAddress : cudaSuccess; }
+
 cudaError_t context_status(std::string_view call) {
   if (driver_status() != cudaSuccess) return driver_status();
   require(current_device >= 0, call, "this thread has not called cudaSetDevice");
-  return cudaSuccess;
+  return sticky_status();
 }
 
-std::int32_t device_identity() { return identity_of(current_device); }
+std::int32_t current_bus() { return bus_of(current_device); }
 
 std::string name_kernel(std::string_view signature) {
   const std::size_t first = signature.find('{') + 1;
@@ -70,7 +74,7 @@ void launch(Kernel kernel, cudaStream_t stream) {
           kernel.name);
   }
   const char* name = kernel.name;
-  enqueue(stream, name, [kernel = std::move(kernel)] { run_kernel(kernel); });
+  enqueue(stream, name, [kernel = std::move(kernel)] { run_as_planted(kernel); });
 }
 
 }  // namespace echelon::emulated
@@ -94,8 +98,9 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaSetDevice(int device) {
   const cudaError_t status = status_of(device);
-  if (status == cudaSuccess) current_device = device;
-  return status;
+  if (status != cudaSuccess) return status;
+  current_device = device;
+  return sticky_status();
 }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -118,8 +123,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return cudaSuccess;
 }
 
-// A missing driver is never cleared.
+cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
+  if (status_of(device) != cudaSuccess) return status_of(device);
+  std::snprintf(text, length, "0000:%02x:00.0", bus_of(device));
+  return cudaSuccess;
+}
+
+// A missing driver is never cleared, nor is a kernel's fault.
 cudaError_t cudaGetLastError() {
+  if (has_faulted()) return sticky_status();
   return driver_status() != cudaSuccess ? driver_status() : std::exchange(last_error, cudaSuccess);
 }
 
@@ -137,6 +149,8 @@ const char* cudaGetErrorString(cudaError_t status) {
       return "there is no such device";
     case cudaErrorNoKernelImageForDevice:
       return "no kernel was compiled for this device";
+    case cudaErrorIllegalAddress:
+      return "an illegal memory access was encountered";
     default:
       return "an error that is not emulated";
   }
