@@ -169,7 +169,7 @@ class Held final : public HeldMatrix {
     if (!has_values_) throw bad_input("the last update failed\n  update or set up again");
     watch_ = {};
     around_.log.clear_notices();
-    if (!around_.device) open();
+    if (!around_.device || (around_.passed_over_gpus && !has_engine())) open();
     const Computation wanted = computation();
     StepReport& report = around_.report = read_;
     report.operation = wanted.operation;
@@ -201,7 +201,16 @@ class Held final : public HeldMatrix {
   void open() {
     BackendOptions backend = around_.options.engine.backend;
     backend.cuda.card = around_.memory.card();
-    around_.device = open_device(comm_, backend, around_.log);
+    bool had_gpus = false;
+    JobForecast forecast = [&] {
+      had_gpus = true;
+      const auto nonzeros = static_cast<double>(comm_.sum(matrix_->local.nonzeros()));
+      return std::vector<MatrixPasses>{{nonzeros * usage_.columns, presumed_repeats}};
+    };
+    // A caller who has named a card wants it, and has paid for its context.
+    if (comm_.any(backend.cuda.card.has_value())) forecast = nullptr;
+    around_.device = open_device(comm_, backend, around_.log, forecast);
+    around_.passed_over_gpus = had_gpus && around_.device->info().backend == "cpu";
     comm_.agree([&] {
       if (around_.device->info().backend == "cuda") around_.memory.use_current_card();
     });

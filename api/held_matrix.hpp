@@ -18,6 +18,7 @@ struct Surroundings {
   CallerMemory memory;
   CallerProgress progress{comm};
   std::unique_ptr<Device> device;  // from the first set-up on
+  bool passed_over_gpus = false;   // which the next matrix may have a use for
   std::optional<AnyVectors> null_vectors;
   Attached attached;
 

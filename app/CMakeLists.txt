@@ -28,6 +28,7 @@ add_library(echelon_app STATIC
   report/saved_run.cpp
   report/tables.cpp
   report_command.cpp
+  run/forecast.cpp
   run/inputs/inputs.cpp
   run/inputs/problem.cpp
   run/inputs/store.cpp

@@ -4,6 +4,7 @@
 
 #include "app/about/launch.hpp"
 #include "app/command_threads.hpp"
+#include "app/run/forecast.hpp"
 #include "app/run/later_files.hpp"
 #include "app/run/output/summary.hpp"
 #include "app/run/result_saving.hpp"
@@ -66,7 +67,8 @@ void run_case(const Communicator& comm, const Case& settings, OutputClaim& claim
   interruptions.allow_abrupt_end("during set-up");
   const CommandThreads threads(comm, settings.threads, log);
   report.threads = comm.min(threads.count());
-  const std::unique_ptr<Device> device = open_device(comm, settings.backend, log);
+  const std::unique_ptr<Device> device =
+      open_device(comm, settings.backend, log, [&] { return forecast_steps(comm, settings); });
   report.device = device->info();
   print_run_header(log, device->info(), comm.size(), *report.threads, comm.max(threads.count()));
   log_launch(settings.ucx, comm.size(), log);

@@ -1,5 +1,7 @@
 add_library(echelon_solvers STATIC
   backend/cuda_plugin.cpp
+  backend/self_test/self_test.cpp
+  backend/self_test/trials.cpp
   backend/waves.cpp
   cpu/cpu_device.cpp
   cpu/diagonals.cpp

@@ -20,7 +20,7 @@ void examine_async_io(const std::filesystem::path& directory, Findings& findings
 // Whether all ranks see one folder, and one rank's lock in it. Adds to `async_io`. Collective.
 void examine_sharing(const Communicator& comm, const std::filesystem::path& directory,
                      Findings& findings);
-// Returns the card that a run would give this rank. Collective.
+// Returns the card that a run would give this rank, if it passes the self-test. Collective.
 std::optional<GpuCard> examine_cuda(const Communicator& comm, Findings& findings);
 void examine_cusparse(Findings& findings);
 void examine_nccl(Findings& findings);

@@ -1,5 +1,6 @@
 #include "app/doctor/examinations.hpp"
 #include "base/nccl_version.hpp"
+#include "solvers/open_device.hpp"
 
 namespace echelon::doctor {
 namespace {
@@ -53,10 +54,11 @@ std::optional<GpuCard> examine_cuda(const Communicator& comm, Findings& findings
   if (!comm.all(plugin != nullptr)) return std::nullopt;
   try {
     GpuCard card = plugin->claim(comm).card;
-    plugin->start(card);
+    start_and_test(*plugin, card, CudaKernels::native);
+    findings.parts["cuda"]["self_test"] = "passed";
     return card;
   } catch (const Error& error) {
-    findings.absent("cuda", error, true);
+    findings.absent("cuda", error, true)["self_test"] = "failed";
     return std::nullopt;
   }
 }

@@ -1,7 +1,8 @@
-// The library, called with arrays that are on the emulated GPU.
+// The library on the emulated GPU: with arrays that are there, and when it has to do without it.
 #include <cuda_runtime_api.h>
 
 #include "tests/api/caller.hpp"
+#include "tests/emulated_gpu/device/control.hpp"
 
 namespace echelon::testing {
 namespace {
@@ -113,6 +114,39 @@ TEST_F(DeviceArrays, TheWrongMemoryOrDeviceIsRefused) {
   a = on_device(rows);
   a.memory = ECHELON_HOST;
   EXPECT_THAT(caller.set_up(a), HasSubstr("is in device memory"));
+}
+
+TEST(LibraryOnGpus, AutoWeighsEachMatrix) {
+  const Caller caller("{operation: spmv, threads: 1}");
+  EXPECT_EQ(caller.set_up(rows_of(grid(side), odd_part(size)).matrix()), "0");
+  EXPECT_THAT(caller.report(), HasSubstr("too small to gain from a GPU"));
+  constexpr int many_columns = 500;
+  EXPECT_EQ(caller.set_up(rows_of(grid(side), odd_part(size)).matrix(), many_columns), "0");
+  EXPECT_THAT(caller.report(), HasSubstr("\"device\": \"emulated\""));
+}
+
+TEST(LibraryOnGpus, ACardIsTestedOnce) {
+  const auto rows = rows_of(grid(side), odd_part(size));
+  EXPECT_EQ(Caller("{operation: spmv, backend: cuda}").set_up(rows.matrix()), "0");
+  const std::int64_t before = emulated::counters().kernels;
+  EXPECT_EQ(Caller("{operation: spmv, backend: cuda}").set_up(rows.matrix()), "0");
+  EXPECT_EQ(emulated::counters().kernels - before, 1);  // the empty one that starts the card
+}
+
+// The others are waiting for their GPUs then, with `cuda.timeout` ten minutes off.
+TEST(LibraryOnGpus, ANetworkErrorOnOneRankReachesAll) {
+  if (world().size() == 1) return;  // which sends nothing
+  const Caller caller(
+      "{backend: cuda, cuda: {collectives: nccl}, solver: {preconditioner: jacobi}}");
+  const Part part = odd_part(64);
+  EXPECT_EQ(caller.set_up(rows_of(grid(8), part).matrix()), "0");
+  const std::vector<double> b = times_known(grid(8), part);
+  const std::vector<double> x = caller.solution(b);  // which leaves a graph
+  if (is_last_rank()) emulated::set_failure(emulated::Failure::nccl_error);
+  const std::string failure = caller.solve(vectors_in(b), vectors_in(x));
+  emulated::set_failure(emulated::Failure::none);
+  EXPECT_THAT(failure, ::testing::StartsWith("5: "));
+  EXPECT_THAT(failure, HasSubstr("the emulated network failed"));
 }
 
 }  // namespace

@@ -52,9 +52,9 @@ DeviceUnderTest device_of(const Variant& variant) {
 
 std::unique_ptr<Device> open_emulated_device(const CudaOptions& options) {
   static Turns seeds;
-  emulated::reseed(seeds.next());
   Log log;
   auto device = open_device(world(), {Backend::cuda, options}, log);
+  emulated::reseed(seeds.next());  // after the self-test, which only the first opening runs
   EXPECT_EQ(device->info().device, "emulated");
   return device;
 }

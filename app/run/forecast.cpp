@@ -1,0 +1,76 @@
+#include "app/run/forecast.hpp"
+
+#include <limits>
+
+#include "io/formats/hdf5/survey.hpp"
+#include "solvers/generators/generators.hpp"
+
+namespace echelon {
+namespace {
+
+constexpr double unknown_size = std::numeric_limits<double>::infinity();
+// Such as a hundred iterations, each with a product and two triangular solves.
+constexpr double passes_of_a_solve = 300;
+// Few, as in a compressed file, since a GPU that is started in vain costs less than one left idle.
+constexpr double file_bytes_of_a_nonzero = 4;
+
+std::optional<Survey> header_of(const Communicator& comm, const FileObject& source, Wanted wanted) {
+  Log silent;
+  return survey_file(comm, source, wanted, std::numeric_limits<Offset>::max(), silent);
+}
+
+double foreseen_nonzeros(const Communicator& comm, const MatrixSource& source) {
+  if (const auto* table = std::get_if<Table>(&source)) {
+    return static_cast<double>(table->entries.size());
+  }
+  if (const auto* model = std::get_if<GeneratedMatrix>(&source)) {
+    Offset nonzeros = 0;
+    comm.agree([&] { nonzeros = generated_size(model->kind, model->size).nonzeros; });
+    return static_cast<double>(nonzeros);
+  }
+  const auto& stored = std::get<FileObject>(source);
+  if (const std::optional<Survey> header = header_of(comm, stored, Wanted::matrix)) {
+    return static_cast<double>(header->entries);
+  }
+  double bytes = unknown_size;
+  if (comm.is_root()) {
+    std::error_code no_size;  // as of a pipe, or of the name that hypre's parts share
+    const std::uintmax_t size = std::filesystem::file_size(stored.file, no_size);
+    if (!no_size) bytes = static_cast<double>(size);
+  }
+  comm.broadcast(bytes);
+  return bytes / file_bytes_of_a_nonzero;
+}
+
+GlobalIndex foreseen_vectors(const Communicator& comm, const VectorSource& source,
+                             GlobalIndex previous) {
+  if (const auto* table = std::get_if<Table>(&source)) return table->columns;
+  if (const auto* random = std::get_if<RandomVectors>(&source)) return random->columns;
+  if (const auto* stored = std::get_if<FileObject>(&source)) {
+    const std::optional<Survey> header = header_of(comm, *stored, Wanted::vectors);
+    return header ? std::min(header->rows, header->columns) : 1;
+  }
+  return is_previous(source) ? previous : 1;
+}
+
+}  // namespace
+
+std::vector<MatrixPasses> forecast_steps(const Communicator& comm, const Case& settings) {
+  std::vector<MatrixPasses> steps;
+  steps.reserve(settings.steps.size());
+  GlobalIndex vectors = 1;
+  try {
+    for (const Step& step : settings.steps) {
+      vectors = std::max<GlobalIndex>(foreseen_vectors(comm, step.input, vectors), 1);
+      const double passes = step.operation == Operation::solve ? passes_of_a_solve : 1;
+      steps.push_back({foreseen_nonzeros(comm, step.matrix) * static_cast<double>(vectors),
+                       passes * static_cast<double>(step.repeat)});
+    }
+  } catch (const Error& error) {
+    if (!error.shared() || error.code() != ExitCode::bad_input) throw;
+    steps.push_back({unknown_size, 1});
+  }
+  return steps;
+}
+
+}  // namespace echelon
