@@ -49,7 +49,7 @@ def emulated_environment():
 
 @pytest.fixture
 def emulated(tmp_path, emulated_environment):
-    """Like `echelon`, with an emulated GPU for each rank, which `backend: auto` takes too."""
+    """Like `echelon`, with an emulated GPU for each rank. A small case needs `backend: cuda`."""
     return Echelon(tmp_path, emulated_environment)
 
 

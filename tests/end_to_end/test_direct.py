@@ -53,7 +53,7 @@ def test_two_solves_give_the_answer_with_the_same_bits_everywhere(
         (echelon, {"env": {"ECHELON_SIMD": "scalar"}}),
         (emulated, {"ranks": 2}),
     ]:
-        run = program.run(case, **keys).ok()
+        run = program.run({**case, "backend": "cuda"} if program is emulated else case, **keys).ok()
         assert (bits(run), run.step["factor"]) == expected
     case["checkpoint"] = {"directory": "saved"}
     assert echelon.run({**case, "stop_after": 1}, ranks=2).code == 75

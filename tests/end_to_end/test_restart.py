@@ -1,6 +1,7 @@
 """A run that is stopped and resumed gives the bits of one that was not."""
 
 import shutil
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -21,6 +22,7 @@ SOLVERS = [
     {"method": "gmres", "preconditioner": {"type": "ilut", "drop": 0.1}},
     {"method": "cg", "preconditioner": "auto"},
 ]
+ON_GPU = ("--set", "backend=cuda")
 
 
 def name_of(solver):
@@ -65,7 +67,8 @@ def test_every_engine(echelon, engine, p, q):
 def test_from_the_emulated_gpu_to_the_cpu_and_back(echelon, emulated):
     case = {**PLAIN, "matrix": {"generate": "diffusion7", "size": 8}}
     expected = outcome(echelon.run(case))
-    launches = [(emulated, 2), (echelon, 3), (emulated, 1), (echelon, 1), (emulated, 1)]
+    gpu = SimpleNamespace(run=lambda case, ranks: emulated.run(case, *ON_GPU, ranks=ranks))
+    launches = [(gpu, 2), (echelon, 3), (gpu, 1), (echelon, 1), (gpu, 1)]
     run = resumed(case, launches, every=3)
     assert run.report["device"] == "emulated"
     assert outcome(run) == expected
@@ -73,7 +76,7 @@ def test_from_the_emulated_gpu_to_the_cpu_and_back(echelon, emulated):
 
 def test_a_checkpoint_copied_behind_the_emulated_gpus_kernels(echelon, emulated, tmp_path):
     case = {**SAVING, "matrix": {"generate": "diffusion7", "size": 8}}
-    run = emulated.run(case)
+    run = emulated.run(case, *ON_GPU)
     assert run.report["device"] == "emulated"
     expected = outcome(run)
     checkpoints(tmp_path / "saved")[-1].unlink()

@@ -162,12 +162,12 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   wait_for_stream(stream, __func__);
-  return cudaSuccess;
+  return sticky_status();
 }
 
 // Nothing promises that "not ready" stays out of cudaGetLastError.
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return query(clock_for_host(stream, __func__)) ? cudaSuccess : note_error(cudaErrorNotReady);
+  return query(clock_for_host(stream, __func__)) ? sticky_status() : note_error(cudaErrorNotReady);
 }
 
 cudaError_t cudaDeviceSynchronize() {
@@ -214,7 +214,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   wait_for(clock_for_host(event, __func__));
-  return cudaSuccess;
+  return sticky_status();
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
@@ -222,7 +222,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
     acknowledge(event->clock);
     return context_status(__func__);
   }
-  return query(clock_for_host(event, __func__)) ? cudaSuccess : note_error(cudaErrorNotReady);
+  return query(clock_for_host(event, __func__)) ? sticky_status() : note_error(cudaErrorNotReady);
 }
 
 // The time that the emulation took, which says nothing of a card.
