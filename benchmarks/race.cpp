@@ -6,9 +6,7 @@
 #include "solvers/sparse/summary.hpp"
 
 namespace echelon::benchmark {
-namespace {
 
-// Against the plain CSR loop, which no entrant uses.
 double error_of(const Communicator& comm, const Problem& problem,
                 const HostVectors<double>& result) {
   const bool is_product = problem.task == Task::spmv;
@@ -27,8 +25,6 @@ double error_of(const Communicator& comm, const Problem& problem,
   }
   return std::ranges::max(column_norms(comm, difference)) / scale;
 }
-
-}  // namespace
 
 double seconds_for(const Communicator& comm, const std::function<void()>& work) {
   comm.barrier();
@@ -54,8 +50,8 @@ std::vector<Timing> race(const Communicator& comm, const Problem& problem,
   std::vector<Timing> timings;
   for (std::size_t e = 0; e < entrants.size(); ++e) {
     const double error = error_of(comm, problem, entrants[e].result());
-    if (!(error <=
-          (problem.task == Task::cg || problem.task == Task::amg ? 1.01 * cg_rtol : 1e-13))) {
+    if (!(error <= (problem.task == Task::cg || problem.task == Task::amg ? 1.01 * cg_rtol
+                                                                          : kernel_tolerance))) {
       throw Error(ExitCode::mismatch, fmt::format("{} is off by {:g}", entrants[e].name, error));
     }
     std::ranges::sort(seconds[e]);

@@ -13,6 +13,7 @@ namespace echelon::benchmark {
 enum class Task { spmv, lower_solve, cg, amg };
 
 constexpr double cg_rtol = 1e-8;
+constexpr double kernel_tolerance = 1e-13;  // for a product or a triangular solve
 
 // `matrix` is the lower triangle for lower_solve. `input` is x for spmv, and b otherwise.
 struct Problem {
@@ -40,6 +41,10 @@ struct Timing {
   std::int64_t bytes_moved;
   double analysis_seconds;
 };
+
+// Relative, against the plain CSR loop, which no entrant uses. Collective.
+double error_of(const Communicator& comm, const Problem& problem,
+                const HostVectors<double>& result);
 
 // Runs the entrants in turn, round after round, so that a noisy machine treats them alike. A turn
 // on a small matrix is many runs, so that it is timed in cache. A wrong answer is an error.

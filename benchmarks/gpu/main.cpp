@@ -1,89 +1,156 @@
-// Times the native GPU kernels beside cuSPARSE and a plain copy: gpu_benchmark ROUNDS KIND:SIZE...
+// Times products and triangular solves by the card's clock: the native kernels beside cuSPARSE,
+// other builds of the plugin and a plain copy. With 0 rounds each runs just once, for a profiler.
 
-#include <limits>
+#include <algorithm>
+#include <cmath>
 
-#include "benchmarks/entrants.hpp"
-#include "solvers/backend/buffer.hpp"
+#include "benchmarks/gpu/heat.hpp"
+#include "comm/threading/rank_threads.hpp"
 #include "solvers/generators/generators.hpp"
 #include "solvers/open_device.hpp"
+#include "solvers/ordering/coloured_blocks.hpp"
 #include "solvers/sparse/random.hpp"
 #include "solvers/sparse/triangle.hpp"
 
 namespace echelon::benchmark {
 namespace {
 
-struct Contender {
-  const char* name;
-  bool solves;  // sliced ELL is for products only
-  std::unique_ptr<Device> device;
+struct Model {
+  std::string kind;
+  GlobalIndex size;
 };
 
-std::vector<Contender> open_contenders(const Communicator& comm, Log& log) {
-  const auto open = [&](CudaKernels kernels, bool sliced_ell) {
-    return open_device(comm, {Backend::cuda, {.kernels = kernels, .sliced_ell = sliced_ell}}, log);
-  };
-  std::vector<Contender> all;
-  all.push_back({"native", true, open(CudaKernels::native, false)});
-  all.push_back({"cuSPARSE, CSR", true, open(CudaKernels::cusparse, false)});
-  all.push_back({"cuSPARSE, sliced ELL", false, open(CudaKernels::cusparse, true)});
-  return all;
+struct Request {
+  int rounds = 0;
+  std::vector<Model> models;
+  Rivals rivals;
+};
+
+Error usage() {
+  return bad_input(
+      "usage: gpu_benchmark ROUNDS KIND:SIZE... [--no-cusparse] [--variant PLUGIN]...");
 }
 
-// Bytes a second that all ranks read and write in a copy whose traffic is `bytes` on each.
-double copy_bandwidth(Device& device, std::size_t bytes, int rounds) {
-  const Buffer<std::byte> from(device, bytes / 2 + 1);
-  const Buffer<std::byte> to(device, from.size());
-  device.synchronize();
-  double fastest = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < rounds; ++round) {
-    fastest = std::min(fastest, seconds_for(device.comm(), [&] {
-                         device.copy(to.data(), from.data(), from.bytes());
-                         device.synchronize();
-                       }));
+int count_in(const std::string& text) {
+  if (text.empty() || text.size() > 6 || text.find_first_not_of("0123456789") != text.npos) {
+    throw usage();
   }
-  return device.comm().sum(2.0 * from.bytes()) / fastest;
+  return std::stoi(text);
 }
 
-void run_heat(std::span<const Contender> contenders, const Problem& problem, int rounds, Log& log) {
-  const bool is_product = problem.task == Task::spmv;
-  std::vector<Entrant> entrants;
-  for (const Contender& contender : contenders) {
-    if (!is_product && !contender.solves) continue;
-    entrants.push_back(echelon_entrant(contender.name, *contender.device, problem));
+Request parse_request(std::span<char*> arguments) {
+  if (arguments.empty()) throw usage();
+  Request request{count_in(arguments[0])};
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    const std::string word = arguments[i];
+    if (word == "--variant" && i + 1 < arguments.size()) {
+      request.rivals.variants.emplace_back(arguments[++i]);
+    } else if (word == "--no-cusparse") {
+      request.rivals.cusparse = false;
+    } else if (const std::size_t colon = word.find(':'); colon != word.npos) {
+      request.models.push_back({word.substr(0, colon), count_in(word.substr(colon + 1))});
+    } else {
+      throw usage();
+    }
   }
-  Device& native = *contenders.front().device;
-  const double limit = copy_bandwidth(native, entrants.front().bytes_moved, rounds);
-  const std::vector<Timing> timings = race(native.comm(), problem, entrants, rounds);
-  for (const Timing& timing : timings) {
-    const double bandwidth = timing.bytes_moved / timing.median_seconds;
-    log.line(fmt::format(
-        "  {:<12} {:<21} {:8.3f} ms (fastest {:8.3f}) {:5.2f}x {:7.1f} GB/s, {:3.0f}% of a copy's "
-        "{:.1f}",
-        is_product ? "spmv" : "lower_solve", timing.name, 1e3 * timing.median_seconds,
-        1e3 * timing.fastest_seconds, timing.median_seconds / timings[0].median_seconds,
-        bandwidth / 1e9, 100 * bandwidth / limit, limit / 1e9));
-  }
+  if (request.models.empty()) throw usage();
+  return request;
 }
 
-void run_benchmark(const Communicator& comm, std::span<char*> arguments) {
-  const auto rounds = static_cast<int>(arguments.empty() ? 0 : std::strtol(arguments[0], {}, 10));
-  if (rounds < 1 || arguments.size() < 2)
-    throw bad_input("usage: gpu_benchmark ROUNDS KIND:SIZE...");
-  Log log(comm.is_root() ? Log::Level::all : Log::Level::silent);
-  const std::vector<Contender> contenders = open_contenders(comm, log);
-  log.line(fmt::format("{} rank(s), device: {}", comm.size(), contenders[0].device->info().device));
-  for (const std::string name : arguments.subspan(1)) {
-    const std::size_t colon = name.find(':');
-    const auto matrix =
-        generate(comm, name.substr(0, colon), std::strtoll(name.c_str() + (colon + 1), {}, 10));
-    log.line(fmt::format("{}: {} rows, {} nonzeros", name, matrix.rows(),
-                         comm.sum(matrix.local.nonzeros())));
-    HostVectors<double> input(matrix.column_layout);
+// A diagonal that does not dominate is raised, since a random graph's solve would overflow.
+HostMatrix<double> solvable_triangle(const HostMatrix<double>& matrix) {
+  HostMatrix<double> lower = triangle_of(matrix, Triangle::lower);
+  Csr<double>& local = lower.local;
+  for (LocalIndex row = 0; row < local.rows(); ++row) {
+    double others = 0;
+    towards_diagonal(local, Triangle::lower, row,
+                     [&](Offset k) { others += std::fabs(local.values[k]); });
+    double& diagonal = local.values[diagonal_position(local, Triangle::lower, row)];
+    if (diagonal <= others) diagonal = others + 1;
+  }
+  return lower;
+}
+
+// One matrix's times. Each heat is printed as it ends, so that a later fault loses nothing.
+class Table {
+ public:
+  Table(const Field& field, Device& cpu, int rounds, Log& log)
+      : field_(field), cpu_(cpu), rounds_(rounds), log_(log) {}
+
+  void begin(const Model& model, const HostMatrix<double>& matrix) {
+    const Contender& native = field_.contenders.front();
+    const std::string& device = native.device->info().device;
+    log_.line(fmt::format(
+        "{}:{}, {} rows, {} nonzeros, on {} rank(s) of {}", model.kind, model.size, matrix.rows(),
+        cpu_.comm().sum(matrix.local.nonzeros()), cpu_.comm().size(),
+        device == "emulated" ? "the emulated device, whose times say nothing of a GPU" : device));
+    if (rounds_ == 0) return;
+    copy_rate_ = copy_bandwidth(native, matrix.local.values, rounds_);
+    log_.line(fmt::format("{:<36} {:>9} {:>9} {:>8} {:>7} {:>7} {:>8}",
+                          fmt::format("  a copy moves {:.1f} GB/s", copy_rate_ / 1e9), "median ms",
+                          "least ms", "/ native", "GB/s", "of copy", "set-up s"));
+  }
+
+  void add(std::string_view heat, Task task, const HostMatrix<double>& matrix,
+           std::span<const GlobalIndex> block_starts = {}) {
+    HostVectors<double> input(matrix.row_layout);
     input.layout.for_each(
         [&](LocalIndex i, GlobalIndex row) { input.values[i] = random_fraction(1, row); });
-    run_heat(contenders, {Task::spmv, matrix, input}, rounds, log);
-    const HostMatrix<double> lower = triangle_of(matrix, Triangle::lower);
-    run_heat(contenders, {Task::lower_solve, lower, input}, rounds, log);
+    const auto outcomes =
+        run_heat(field_.contenders, cpu_, {{task, matrix, input}, block_starts}, rounds_);
+    const auto native = std::ranges::find(outcomes, field_.contenders.front().name, &Outcome::name);
+    for (const Outcome& outcome : outcomes) {
+      log_.line(fmt::format("  {:<13} {:<20} {}", heat, outcome.name, figures(outcome, *native)));
+      faults_ += outcome.fault.empty() ? 0 : 1;
+    }
+  }
+
+  int faults() const { return faults_; }
+
+ private:
+  std::string figures(const Outcome& outcome, const Outcome& native) const {
+    if (!outcome.fault.empty()) return "FAILED: " + outcome.fault;
+    if (rounds_ == 0) return "is right";
+    const double seconds = outcome.median_seconds;
+    const double rate = static_cast<double>(outcome.bytes_moved) / seconds;
+    return fmt::format(
+        "{:9.3f} {:9.3f} {:>8} {:7.1f} {:6.0f}% {:8.2f}", 1e3 * seconds,
+        1e3 * outcome.fastest_seconds,
+        native.fault.empty() ? fmt::format("{:.2f}", seconds / native.median_seconds) : "-",
+        rate / 1e9, 100 * rate / copy_rate_, outcome.setup_seconds);
+  }
+
+  const Field& field_;
+  Device& cpu_;
+  int rounds_;
+  Log& log_;
+  double copy_rate_ = 0;
+  int faults_ = 0;
+};
+
+void run_benchmark(const Communicator& comm, std::span<char*> arguments) {
+  const Request request = parse_request(arguments);
+  Log log(comm.is_root() ? Log::Level::all : Log::Level::silent);
+  const RankThreads threads(comm, std::nullopt);
+  const ThreadScope scope(threads.team());
+  const auto cpu = open_device(comm, {Backend::cpu}, log);
+  const Field field = open_field(comm, request.rivals);
+  for (const std::string& reason : field.absent) log.warn(reason);
+  Table table(field, *cpu, request.rounds, log);
+  for (const Model& model : request.models) {
+    const HostMatrix<double> matrix = generate(comm, model.kind, model.size);
+    table.begin(model, matrix);
+    table.add("product", Task::spmv, matrix);
+    table.add("solve", Task::lower_solve, solvable_triangle(matrix));
+    const auto [order, blocks] = block_ordering(comm, matrix);
+    table.add("solve, blocks", Task::lower_solve,
+              solvable_triangle(renumbered(comm, matrix, order, order)), blocks.block_starts);
+  }
+  if (table.faults() > 0 || !field.absent.empty()) {
+    throw Error(ExitCode::mismatch,
+                fmt::format("{} contender(s) did not open, and {} line(s) failed",
+                            field.absent.size(), table.faults()),
+                true);
   }
 }
 
