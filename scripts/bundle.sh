@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes a folder that runs Echelon and its GPU checks on one node that has an NVIDIA driver and
-# toolkit, but no MPI, HDF5 or network. It can be moved anywhere.
+# toolkit, but no MPI, HDF5 or network, and that can rebuild the plugin there. It can be moved
+# anywhere.
 #
 # usage: bundle.sh [FOLDER]
 #   FOLDER  must not exist; build/echelon-bundle by default
@@ -22,9 +23,9 @@ command -v patchelf >/dev/null || fail 5 "patchelf is missing; install it"
 launcher=$(command -v orterun) || fail 5 "a bundle is made from Open MPI 4, which is not on the PATH"
 
 mkdir -p "$(dirname "$destination")"
-bundle=$(mktemp -d "$destination.XXXXXX")
+bundle=$(mktemp -d "$(realpath -- "$destination").XXXXXX")
 trap 'rm -rf "$bundle"' EXIT
-mkdir -p "$bundle"/{bin,etc,libexec,lib/openmpi,lib/pmix,share/licences}
+mkdir -p "$bundle"/{bin,etc,libexec,lib/gpu,lib/openmpi,lib/pmix,plugin/carried,share/licences,variants}
 originals=()
 
 # take FILE PLACE: copies a program or library, and makes it look for libraries in the bundle.
@@ -112,7 +113,19 @@ if command -v dpkg-query >/dev/null; then
     fi
   done
 fi
-cp -r "$root/LICENSE" "$root/inputs" "$root/docs/gpus.md" "$root/scripts/gpu-check.sh" "$bundle"
+cp -r "$root/LICENSE" "$root/inputs" "$root"/docs/{gpus,gpu-check}.md "$root/scripts/gpu-check.sh" \
+  "$root/scripts/lib/gpu/rebuild.sh" "$bundle"
+cp "$root"/scripts/lib/gpu/{checks.sh,solve_table.py,verdicts.sh,wheels.sh} "$bundle/lib/gpu"
+
+# The plugin's sources with the build's own rules for them, and what they include and link.
+(
+  cd "$root"
+  cp -r --parents cmake solvers/cuda "$bundle/plugin"
+  find base comm solvers -name '*.hpp' -exec cp --parents -t "$bundle/plugin" {} +
+)
+cp "$root/scripts/lib/gpu/plugin-project.cmake" "$bundle/plugin/CMakeLists.txt"
+xargs -d '\n' -a "$build_dir/benchmarks/gpu/carried_files" cp -rL -t "$bundle/plugin/carried" \
+  "$build_dir/benchmarks/gpu/carried_flags.cmake"
 
 chmod 755 "$bundle"
 mv -T "$bundle" "$destination"

@@ -1,8 +1,10 @@
 """The real CUDA plugin where it finds no GPU, the bundle, and the GPU check."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -10,6 +12,7 @@ import pytest
 from support import BINARY, ROOT, Echelon, pattern, write_case
 
 BUILD = Path(BINARY).parents[1]
+HELPERS = ROOT / "scripts" / "lib" / "gpu"
 CASE = {
     "matrix": {"generate": "poisson2d", "size": 12},
     "operation": "solve",
@@ -88,25 +91,8 @@ def bundle(tmp_path_factory):
 
 def on_bare_node(folder, *command):
     """Runs a command with the system's MPI and HDF5 covered up."""
-    if subprocess.run(["unshare", "-Urm", "true"], check=False).returncode != 0:
-        pytest.skip("this user may not make a mount namespace")
-    names = ("*mpi*", "*pmix*", "libopen-*", "libmca_*", "*hdf5*", "libhwloc*", "hwloc", "orte*")
-    parents = [
-        *Path("/usr/lib").glob("*-linux-gnu"),
-        *map(Path, ("/usr/bin", "/usr/share", "/etc")),
-    ]
-    found = {path.resolve() for parent in parents for name in names for path in parent.glob(name)}
-    # Files first, since some lie in the folders.
-    covered = sorted(
-        (path for path in found if path.exists()), key=lambda p: (p.is_dir(), -len(p.parts))
-    )
-    (folder / "covered").write_text("".join(f"{path}\n" for path in covered))
-    script = """set -e
-        while read -r path; do
-          if [ -d "$path" ]; then mount -t tmpfs none "$path"
-          else mount --bind /dev/null "$path"; fi
-        done <covered
-        exec "$@" """
+    if subprocess.run(["unshare", "-Urmn", "true"], check=False).returncode != 0:
+        pytest.skip("this user may not make namespaces")
     environment = {
         "PATH": "/usr/bin:/bin",
         "HOME": str(folder),
@@ -118,14 +104,13 @@ def on_bare_node(folder, *command):
         "OMPI_MCA_oob_tcp_if_include": "lo",
         "OMPI_MCA_orte_tmpdir_base": str(folder),
     }
-    namespace = ["unshare", "-Urm", "sh", "-c", script, "sh"]
-    return Echelon(folder)._finish([*namespace, *map(str, command)], environment, 120)
+    return Echelon(folder)._finish([HELPERS / "bare-node.sh", *map(str, command)], environment, 120)
 
 
 @needs_plugin
 def test_the_bundle_is_small_and_holds_nothing_of_nvidias(bundle):
     files = [path for path in bundle.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 40 * 2**20
+    assert sum(path.stat().st_size for path in files) < 48 * 2**20
     assert not [path for path in files if path.name.startswith(("libcud", "libcus", "libnccl"))]
 
 
@@ -146,23 +131,73 @@ def test_the_bundle_runs_two_ranks_without_the_systems_mpi_and_hdf5(bundle, tmp_
 
 @needs_plugin
 def test_the_bundled_check_says_that_there_is_no_gpu(bundle, tmp_path):
-    run = on_bare_node(tmp_path, bundle / "gpu-check.sh", "--brief")
+    run = on_bare_node(tmp_path, "--no-loopback", bundle / "gpu-check.sh", "--brief")
     run.fails(5, "`backend: cpu`")
     assert "FAILED   the GPU starts" in (tmp_path / "gpu-check.txt").read_text()
 
 
-@pytest.mark.parametrize(("broken", "code"), [({}, 0), ({"ECHELON_CUSPARSE_PATH": "nowhere"}, 4)])
-def test_the_check_gives_its_verdicts_on_the_emulated_device(tmp_path, broken, code):
+@needs_plugin
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        (["--arch", "sm_90"], "is no architecture"),
+        (["--variant", "../x"], "name a variant"),
+        (["--source", "."], "has no solvers/cuda"),
+    ],
+)
+def test_the_rebuild_refuses_bad_options(bundle, tmp_path, arguments, phrase):
+    Echelon(tmp_path)._finish([bundle / "rebuild.sh", *arguments], os.environ, 60).fails(2, phrase)
+
+
+@pytest.fixture
+def emulation():
     variables = BUILD / "tests" / "emulated_gpu" / "environment"
     if not variables.exists():
         pytest.skip("this build has no emulated GPU")
-    emulated = dict(line.split("=", 1) for line in variables.read_text().splitlines())
-    if shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:/usr/local/cuda/bin"):
-        pytest.skip("compute-sanitizer cannot run on the emulated GPU")
-    environment = {**os.environ, **emulated, **broken, "ECHELON_BUILD_DIR": str(BUILD)}
-    command = [ROOT / "scripts" / "gpu-check.sh", "--brief", "out.txt"]
-    run = Echelon(tmp_path)._finish(command, environment, 500)
+    return dict(line.split("=", 1) for line in variables.read_text().splitlines())
+
+
+def brief_check(folder, variables, *arguments):
+    environment = {**os.environ, **variables, "ECHELON_BUILD_DIR": str(BUILD)}
+    command = [ROOT / "scripts" / "gpu-check.sh", "--brief", *arguments]
+    return Echelon(folder)._finish(command, environment, 500)
+
+
+def test_the_check_times_kernels_and_solves_on_the_emulated_device(tmp_path, emulation):
+    twin = shutil.copy(emulation["ECHELON_CUDA_PLUGIN"], tmp_path / "twin.so")
+    brief_check(tmp_path, emulation, "--timings", "--variant", twin, "--folder", "a b").ok()
+    folder = tmp_path / "a b"
+    assert sorted(os.listdir(folder)) == ["gpu-check.txt", "reports.json", "summary.txt"]
+    summary = (folder / "summary.txt").read_text()
+    assert (folder / "gpu-check.txt").read_text().endswith(summary)
+    assert summary.count("the emulated device, whose times say nothing of a GPU") == 5 + 1
+    assert summary.count("variant twin") == 5 * 3 + 4
+    assert summary.count("cuSPARSE, CSR") == 5 * 3
+    solve = json.loads((folder / "reports.json").read_text())["direct-solver"]
+    assert [report["backend"] for report in solve.values()] == ["cpu", "cuda", "cuda"]
+
+
+def test_the_check_goes_on_after_a_failure(tmp_path, emulation):
+    broken = {**emulation, "ECHELON_CUSPARSE_PATH": "nowhere"}
+    run = brief_check(tmp_path, broken, "--only", "nccl,tests,profile", "out.txt")
     summary = (tmp_path / "out.txt").read_text().split("== summary, for the device: emulated")[1]
-    assert run.code == code, summary
-    assert "passed   cg on 2 GPU rank(s) has the CPU's bits" in summary
-    assert ("FAILED   cg with cuSPARSE validates" in summary) == bool(broken)
+    assert run.code == 4, summary
+    assert summary.count("FAILED") == summary.count("FAILED   back-end tests on 1 rank") == 1
+    assert "passed   amg over NCCL on 3 ranks of one card has the CPU's bits" in summary
+    assert "skipped  ncu" in summary
+
+
+def test_the_table_of_solves_gives_no_time_for_a_wrong_answer(tmp_path):
+    def report(where, result_hash, seconds, **more):
+        step = {"rows": 8, "iterations": 3, "result_hash": result_hash, **more}
+        step["seconds"] = {"setup": 2, "fastest_repeat": seconds}
+        (tmp_path / where).write_text(json.dumps({"status": "ok", "threads": 1, "steps": [step]}))
+        return ["cg", where, where]
+
+    runs = report("CPU", "a", 4) + report("right", "a", 1, gpu={"launches": 45, "collectives": 6})
+    runs += report("wrong", "b", 1) + ["cg", "lost", "lost"]
+    command = [sys.executable, HELPERS / "solve_table.py", "H100", "all.json", *runs]
+    right, wrong, lost = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[3:]
+    assert right.split()[2:] == ["8", "3", "2.000", "1000.00", "4.00", "2.00", "45", "6"]
+    assert wrong.endswith("FAILED: its answer does not have the CPU's bits")
+    assert lost.endswith("FAILED: no report")
