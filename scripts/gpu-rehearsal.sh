@@ -3,6 +3,7 @@
 # sources, and runs the whole check on the emulated device. It takes some minutes.
 #
 # usage: gpu-rehearsal.sh [rebuild | check]
+#   NODE_CXX in the environment names the node's compiler, if that is another
 set -euo pipefail
 # shellcheck source=scripts/lib/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib/setup.sh"
@@ -64,7 +65,7 @@ TIMEFORMAT="%U %S $file"
 END
   chmod +x stopwatch
   { time on_node env {CMAKE_CXX,CMAKE_CUDA}_COMPILER_LAUNCHER="$node/stopwatch" \
-    CMAKE_BUILD_PARALLEL_LEVEL="$(build_jobs)" \
+    CMAKE_BUILD_PARALLEL_LEVEL="$(build_jobs)" CXX="${NODE_CXX:-c++}" \
     "$bundle/rebuild.sh" --arch 90 '-DGREETING="the edit is in"' 2>&3; } 3>&2 2>whole
   on_node "$bundle/bin/echelon" doctor >findings
   grep -q 'the edit is in' findings || fail "the bundle does not load the edited plugin"

@@ -179,10 +179,10 @@ def test_the_check_times_kernels_and_solves_on_the_emulated_device(tmp_path, emu
 
 def test_the_check_goes_on_after_a_failure(tmp_path, emulation):
     broken = {**emulation, "ECHELON_CUSPARSE_PATH": "nowhere"}
-    run = brief_check(tmp_path, broken, "--only", "nccl,tests,profile", "out.txt")
+    run = brief_check(tmp_path, broken, "--only", "nccl,bits,profile", "out.txt")
     summary = (tmp_path / "out.txt").read_text().split("== summary, for the device: emulated")[1]
     assert run.code == 4, summary
-    assert summary.count("FAILED") == summary.count("FAILED   back-end tests on 1 rank") == 1
+    assert summary.count("FAILED") == summary.count("FAILED   cg with cuSPARSE validates") == 1
     assert "passed   amg over NCCL on 3 ranks of one card has the CPU's bits" in summary
     assert "skipped  ncu" in summary
 

@@ -245,7 +245,7 @@ check_profile() {
   if [[ -f $work/kernels.ncu-rep && $folder != "$work" ]]; then mv "$work/kernels.ncu-rep" "$folder"; fi
   case_command multigrid profile backend=cuda cuda.graphs=false repeat=1
   check "Nsight Compute times each kernel of a multigrid solve" 45 printing 'gpu__time_duration' \
-    timed "${ncu[@]}" --cache-control none --metrics gpu__time_duration.sum --launch-count 1000 \
+    timed "${ncu[@]}" --cache-control none --metrics gpu__time_duration.sum --launch-count 2000 \
     --print-summary per-kernel "${command[@]}"
 }
 

@@ -80,6 +80,7 @@ cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$cores}"
 newest_version() { grep -aoh 'GLIBCXX_3\.4\.[0-9]*' "$@" | sort -V | tail -n 1; }
 own=$bundle/lib/libstdc++.so.6
 if [[ $(newest_version "$own") != $(newest_version "$own" "$build/lib/libechelon_cuda.so") ]]; then
+  echo "taking this compiler's newer libstdc++ into the bundle"
   install -m 755 "$("$compiler" -print-file-name=libstdc++.so.6)" "$own"
 fi
 
