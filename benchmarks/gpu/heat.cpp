@@ -56,7 +56,8 @@ class Loaded {
     setup_seconds = seconds_for(device.comm(), [&] {
       op_ = problem.task == Task::spmv
                 ? make_product(device, problem.matrix, 1)
-                : make_triangular_solve(device, problem.matrix, Triangle::lower, 1);
+                : make_triangular_solve(device, problem.matrix, Triangle::lower, 1,
+                                        problem.block_starts);
       device.synchronize();
     });
     spoil_output();
