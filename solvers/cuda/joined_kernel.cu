@@ -5,7 +5,7 @@ namespace echelon::gpu {
 namespace {
 
 // The most that leave each the registers for a batch of loads.
-constexpr int joined_threads = 768;
+constexpr int joined_threads = 512;
 
 template <class T>
 __device__ __forceinline__ void take_step(const SmallProduct<T>& step, int column) {

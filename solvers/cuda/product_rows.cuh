@@ -27,19 +27,23 @@ struct Tile {
     return width == 1 || first_column + c < vectors.columns;
   }
 
-  // A negative column marks padding, which takes no part: 0 times infinity is not 0.
+  // Without a branch, which would part the loads.
+  __device__ __forceinline__ T operand(int column, LocalIndex j) const {
+    const bool is_ghost = has_ghosts && j >= vectors.own_count;
+    const T* const first = is_ghost ? vectors.ghosts + column : vectors.x[column];
+    return first[Offset{j - (is_ghost ? vectors.own_count : 0)} * (is_ghost ? vectors.columns : 1)];
+  }
+
+  // A negative column marks padding, which takes no part: 0 times infinity is not 0. It does load
+  // an operand, since a thread has too few predicates for a batch.
   __device__ __forceinline__ void add(const T (&values)[batch], const LocalIndex (&at)[batch]) {
     T operands[batch][width] = {};
 #pragma unroll
     for (int c = 0; c < width; ++c) {
       if (!has(c)) continue;
-      const int column = first_column + c;
-      const Operand<T> x{vectors.x[column], vectors.ghosts, vectors.own_count, column,
-                         vectors.columns};
 #pragma unroll
-      for (int b = 0; b < batch; ++b) {
-        if (at[b] >= 0) operands[b][c] = has_ghosts ? x[at[b]] : x.own[at[b]];
-      }
+      for (int b = 0; b < batch; ++b)
+        operands[b][c] = operand(first_column + c, at[b] < 0 ? 0 : at[b]);
     }
 #pragma unroll
     for (int b = 0; b < batch; ++b) {

@@ -81,8 +81,8 @@ struct Solved {
   LocalIndex piece_start = 0;
 
   __device__ __forceinline__ T* at(LocalIndex position) const {
-    return in_pieces && position >= piece_start ? of_piece + (position - piece_start)
-                                                : all + position;
+    const bool is_inside = in_pieces && position >= piece_start;
+    return (is_inside ? of_piece : all) + (position - (is_inside ? piece_start : 0));
   }
 };
 
@@ -197,9 +197,9 @@ __device__ __forceinline__ void solve_gang(const GangArrays<T>& a, const Stored*
 #pragma unroll
     for (int d = 0; d < depth; ++d) {
       const LocalIndex source = batch.sources[d];
-      const bool is_ghost = source < 0;
-      const Offset ghost = Offset{~source} * work.columns + column;
-      places[d] = is_ghost ? work.ghosts + ghost : solved.at(position - source);
+      const T* const own = solved.at(source < 0 ? position : position - source);
+      const Offset beyond = Offset{source < 0 ? ~source : 0} * work.columns;
+      places[d] = (source < 0 ? work.ghosts + column : own) + beyond;
     }
   };
   locate();

@@ -32,10 +32,12 @@ Computation applying(const ScalarKind& scalar, const WholeMatrix& whole,
 }
 
 void expect_product(const ScalarKind& scalar, const WholeMatrix& a,
-                    const std::vector<WholeVector>& x, std::span<const Spread> spreads) {
+                    const std::vector<WholeVector>& x, std::span<const Spread> spreads,
+                    double roundings = 8) {
   const auto check = [&](const Answer& y) {
     for (std::size_t c = 0; c < x.size(); ++c) {
-      EXPECT_LT(relative_difference(y.columns[c], eigen_product(a, x[c])), 8 * scalar.epsilon);
+      EXPECT_LT(relative_difference(y.columns[c], eigen_product(a, x[c])),
+                roundings * scalar.epsilon);
     }
   };
   expect_same_bits_everywhere(applying(scalar, a, x), check, spreads);
@@ -98,8 +100,9 @@ TEST(Product, TakesRowsOfSeveralChunksAndRowsThatShareColumns) {
         for (GlobalIndex j = 0; j < length; ++j) a.rows[row][j] = values[1][(row + j) % columns];
       }
     }
+    // Eigen's own sums err by the root of their length.
     expect_product(scalar, a, random_vectors({8, scalar.complex}, columns, scalar.complex ? 2 : 1),
-                   two_spreads);
+                   two_spreads, std::sqrt(columns));
   }
 }
 
