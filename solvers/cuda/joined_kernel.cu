@@ -1,44 +1,79 @@
 #include "solvers/cuda/joined_kernel.hpp"
 #include "solvers/cuda/product_rows.cuh"
+#include "solvers/cuda/vigil.cuh"
 
 namespace echelon::gpu {
 namespace {
 
-// The most that leave each the registers for a batch of loads.
-constexpr int joined_threads = 512;
-
 template <class T>
-__device__ __forceinline__ void take_step(const SmallProduct<T>& step, int column) {
-  const SliceIndex& a = *step.index;
-#pragma unroll 1
-  for (LocalIndex item = this_warp(); item < a.item_count(); item += joined_threads / lane_count) {
-    Tile<T, 1, false> tile{step.vectors, column, {}};
-    multiply_item(a, step.values, item, tile);
-  }
+__device__ __forceinline__ void take_part(const SmallProduct<T>& step, int part, int column) {
+  const LocalIndex item = part * block_warps + this_warp();
+  if (item >= step.item_count) return;
+  Tile<T, 1, false> tile{step.vectors, column, {}};
+  multiply_item(*step.index, step.values, item, tile);
 }
 
 template <class Routine>
-__device__ __forceinline__ void take_step(const SmallMap<Routine>& step, int column) {
-  const auto body = step.routine.bind(column);
-#pragma unroll 1
-  for (auto i = static_cast<LocalIndex>(threadIdx.x); i < step.rows; i += joined_threads) body(i);
+__device__ __forceinline__ void take_part(const SmallMap<Routine>& step, int part, int column) {
+  const auto i = static_cast<LocalIndex>(part * block_threads + threadIdx.x);
+  if (i < step.rows) step.routine.bind(column)(i);
 }
 
-__global__ void __launch_bounds__(joined_threads, 1)
-    take_steps(const __grid_constant__ SmallSteps all, int count, ColumnGate gate) {
-  const auto column = static_cast<int>(blockIdx.x);
-  if (!gate.is_open(column)) return;
-#pragma unroll 1
-  for (int s = 0; s < count; ++s) {
-    if (s > 0) __syncthreads();
-    all.steps[s].branch([column](const auto& step) { take_step(step, column); });
+template <class T>
+Offset parts_in(const SmallProduct<T>& step) {
+  return parts_covering(step.item_count, block_warps);
+}
+template <class Routine>
+Offset parts_in(const SmallMap<Routine>& step) {
+  return parts_covering(step.rows, block_threads);
+}
+
+struct StepTickets {
+  std::int32_t starts[SmallSteps::most + 1];  // and the end of the last
+};
+
+// A step's blocks go on when all earlier blocks have finished. Those of a closed column keep their
+// turn too, or the count would run ahead.
+__global__ void __launch_bounds__(block_threads, 2)
+    take_steps(const __grid_constant__ SmallSteps all, const __grid_constant__ StepTickets tickets,
+               int columns, BlockCounts counts, ColumnGate gate) {
+  const std::int32_t ticket = take_ticket(counts.started);
+  int step = 0;
+  while (tickets.starts[step + 1] <= ticket) ++step;
+  const std::int32_t first = tickets.starts[step];
+  const int column = (ticket - first) % columns;
+  const bool is_wanted = gate.is_open(column);
+  if (threadIdx.x == 0) {
+    for (Vigil vigil; peek(counts.finished) < first && vigil.goes_on(counts.patience);) doze();
+    fence();
   }
+  __syncthreads();
+  if (is_wanted) {
+    all.steps[step].branch(
+        [&](const auto& which) { take_part(which, (ticket - first) / columns, column); });
+  }
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  fence();
+  if (atomic_add(counts.finished, 1) + 1 < static_cast<std::int32_t>(gridDim.x)) return;
+  fence();
+  post(counts.started, 0);
+  post(counts.finished, 0);
 }
 
 }  // namespace
 
-void enqueue_joined(const SmallSteps& steps, int count, int columns, const Outlet& to) {
-  enqueue<joined_threads>(take_steps, columns, to, steps, count, to.gate_for(columns));
+void enqueue_joined(const SmallSteps& steps, int count, int columns, const BlockCounts& counts,
+                    const Outlet& to) {
+  StepTickets tickets{};
+  for (int s = 0; s < count; ++s) {
+    steps.steps[s].visit([&](const auto& step) {
+      tickets.starts[s + 1] =
+          tickets.starts[s] + static_cast<std::int32_t>(parts_in(step)) * columns;
+    });
+  }
+  enqueue(take_steps, tickets.starts[count], to, steps, tickets, columns, counts,
+          to.gate_for(columns));
 }
 
 }  // namespace echelon::gpu

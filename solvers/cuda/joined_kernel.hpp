@@ -2,9 +2,10 @@
 
 #include "solvers/backend/one_of.hpp"
 #include "solvers/backend/routines/smoothing.hpp"
+#include "solvers/cuda/patience.hpp"
 #include "solvers/cuda/product_kernel.hpp"
 
-// Many small steps in one launch, with a thread block for each column.
+// Many small steps in one launch, each of which follows the last.
 namespace echelon::gpu {
 
 // Without ghosts or split rows.
@@ -12,6 +13,7 @@ template <class T>
 struct SmallProduct {
   const SliceIndex* index;  // in device memory
   const T* values;
+  LocalIndex item_count;
   ProductVectors<T> vectors;
 };
 
@@ -26,13 +28,21 @@ using SmallStep = OneOf<SmallProduct<float>, SmallProduct<double>, SmallMap<Cheb
                         SmallMap<ChebyshevFirst<double>>, SmallMap<Recast<float, double>>,
                         SmallMap<Recast<double, float>>>;
 
-// They travel as the kernel's argument, so a graph can hold them.
+// They travel as the kernel's argument, of at most 4 KiB, so a graph can hold them.
 struct SmallSteps {
-  static constexpr int most = 4000 / sizeof(SmallStep);
+  static constexpr int most = 3800 / sizeof(SmallStep);
 
   SmallStep steps[most];
 };
 
-void enqueue_joined(const SmallSteps& steps, int count, int columns, const Outlet& to);
+// Counts of thread blocks, in device memory. They are 0 between launches.
+struct BlockCounts {
+  std::int32_t* started;
+  std::int32_t* finished;
+  Patience patience;
+};
+
+void enqueue_joined(const SmallSteps& steps, int count, int columns, const BlockCounts& counts,
+                    const Outlet& to);
 
 }  // namespace echelon::gpu

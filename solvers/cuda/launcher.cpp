@@ -5,9 +5,9 @@
 namespace echelon::gpu {
 namespace {
 
-// One thread block should get through this much in the few microseconds that a launch costs.
-constexpr Offset most_joined_entries = 65536;
-constexpr LocalIndex most_joined_rows = 8192;
+// With more, in all columns, a step should take longer than the launch that joining it saves.
+constexpr Offset most_joined_entries = 262'144;
+constexpr Offset most_joined_rows = 32'768;
 
 // Gives a variable another value while it lives.
 template <class T>
@@ -29,7 +29,7 @@ void Launcher::let_go() {
   if (sums_.count > 0) enqueue_rounding(std::exchange(sums_, {}), outlet_);
   const int steps = std::exchange(step_count_, 0);
   if (steps == 1) first_step_(outlet_);
-  if (steps > 1) enqueue_joined(steps_, steps, step_columns_, outlet_);
+  if (steps > 1) enqueue_joined(steps_, steps, step_columns_, counts_, outlet_);
 }
 
 template <class T>
@@ -49,7 +49,7 @@ void Launcher::run(const AnyRoutine<T>& routine, Launch launch) {
         launch.gate_count = launch.tasks;
       }
       if constexpr (SmallStep::can_hold<SmallMap<Routine>>) {
-        if (joins_ && !has_own_gate && launch.rows <= most_joined_rows) {
+        if (joins_ && !has_own_gate && Offset{launch.rows} * launch.tasks <= most_joined_rows) {
           return hold(SmallMap<Routine>{which, launch.rows}, launch.tasks,
                       [=](const Outlet& to) { enqueue_routine<T>(routine, launch, {}, to); });
         }
@@ -64,9 +64,11 @@ void Launcher::multiply(const ResidentRows& rows, const T* values,
                         const ProductVectors<T>& vectors) {
   if (rows.index.item_count() == 0) return;
   if constexpr (SmallStep::can_hold<SmallProduct<T>>) {
-    if (joins_ && rows.value_count <= most_joined_entries && rows.index.split_row_count == 0 &&
-        vectors.ghosts == nullptr) {
-      return hold(SmallProduct<T>{rows.index_on_device, values, vectors}, vectors.columns,
+    if (joins_ &&
+        (rows.value_count + rows.index.item_count()) * vectors.columns <= most_joined_entries &&
+        rows.index.split_row_count == 0 && vectors.ghosts == nullptr) {
+      return hold(SmallProduct<T>{rows.index_on_device, values, rows.index.item_count(), vectors},
+                  vectors.columns,
                   [=](const Outlet& to) { enqueue_product(rows.index, values, vectors, to); });
     }
   }

@@ -13,7 +13,8 @@ namespace echelon::gpu {
 // multigrid's small levels with each other.
 class Launcher {
  public:
-  explicit Launcher(cudaStream_t stream) : outlet_{stream, &work.launches} {}
+  Launcher(cudaStream_t stream, BlockCounts counts)
+      : outlet_{stream, &work.launches}, counts_(counts) {}
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
 
@@ -42,6 +43,7 @@ class Launcher {
   void hold(const SmallStep& step, int columns, Alone alone);
 
   Outlet outlet_;
+  BlockCounts counts_;
   bool joins_ = false;
   // It holds either sums or steps.
   DueSums sums_;

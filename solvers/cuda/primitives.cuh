@@ -55,6 +55,10 @@ __device__ __forceinline__ void post(std::int64_t* to, std::int64_t word) {
   asm volatile("st.relaxed.gpu.b64 [%0], %1;" ::"l"(to), "l"(word) : "memory");
 }
 
+// Orders this thread's accesses, and those of threads that have passed a barrier with it, for the
+// whole card.
+__device__ __forceinline__ void fence() { __threadfence(); }
+
 // Relaxed, in global or shared memory. The first returns the value before.
 __device__ __forceinline__ std::int32_t atomic_add(std::int32_t* to, std::int32_t amount) {
   return atomicAdd(to, amount);

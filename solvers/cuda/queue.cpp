@@ -15,21 +15,22 @@ Queue::Queue(const Communicator& comm, std::chrono::seconds timeout)
       timeout_(timeout),
       main_(make_stream(Urgency::normal)),
       side_(make_stream(Urgency::high)),
-      launcher_(std::make_unique<Launcher>(main_.get())),
-      stall_flag_(allocate_on_device(sizeof(std::int32_t))),
-      stall_news_(allocate_pinned(sizeof(std::int32_t))) {
+      words_(allocate_on_device(word_count * sizeof(std::int32_t))),
+      stall_news_(allocate_pinned(sizeof(std::int32_t))),
+      launcher_(std::make_unique<Launcher>(
+          main_.get(), BlockCounts{word(started), word(finished), patience()})) {
   *patience().tell_host = 0;
-  check(cudaMemsetAsync(stall_flag_.get(), 0, sizeof(std::int32_t), main()), "cudaMemsetAsync");
+  check(cudaMemsetAsync(words_.get(), 0, word_count * sizeof(std::int32_t), main()),
+        "cudaMemsetAsync");
 }
 
 Queue::~Queue() {
-  free(std::move(stall_flag_));
+  free(std::move(words_));
   free(std::move(stall_news_));
 }
 
 Patience Queue::patience() const {
-  return {std::chrono::nanoseconds(std::min(timeout_, longest_spin)).count(),
-          static_cast<std::int32_t*>(stall_flag_.get()),
+  return {std::chrono::nanoseconds(std::min(timeout_, longest_spin)).count(), word(stalled),
           static_cast<std::int32_t*>(stall_news_.get())};
 }
 

@@ -56,6 +56,10 @@ class Queue {
   [[noreturn]] void fail(const std::string& message) const;
 
  private:
+  // What kernels tell each other. Each has a line of the cache to itself.
+  enum Word { stalled = 0, started = 32, finished = 64, word_count = 96 };
+
+  std::int32_t* word(Word which) const { return static_cast<std::int32_t*>(words_.get()) + which; }
   void wait_until(const std::function<cudaError_t()>& query) const;
   [[noreturn]] void give_up() const;
   [[noreturn]] void end_job(const Error& error) const;
@@ -64,9 +68,9 @@ class Queue {
   std::chrono::seconds timeout_;
   Stream main_;
   Stream side_;
-  std::unique_ptr<Launcher> launcher_;
-  DeviceMemory stall_flag_;
+  DeviceMemory words_;
   PinnedMemory stall_news_;
+  std::unique_ptr<Launcher> launcher_;
   Watch watch_;
   mutable bool is_stuck_ = false;  // so that each destructor need not wait for the timeout again
 };

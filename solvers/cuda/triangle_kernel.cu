@@ -1,11 +1,9 @@
-#include "solvers/cuda/launch.cuh"
 #include "solvers/cuda/triangle_kernel.hpp"
+#include "solvers/cuda/vigil.cuh"
 
 // One launch solves a whole stage, with no barrier between levels. A solved value is its own flag,
-// so a level costs one round trip: to the second-level cache, or within a piece to shared memory. A
-// warp waits only for earlier gangs, and blocks take their work from a ticket, so whatever it waits
-// for is already running. The warps for a gang's columns stand side by side, and share its entries
-// through the cache.
+// so a level costs one round trip: to the second-level cache, or within a piece to shared memory.
+// The warps for a gang's columns stand side by side, and share its entries through the cache.
 namespace echelon::gpu {
 namespace {
 
@@ -52,26 +50,6 @@ __device__ __forceinline__ void publish(T* to, T value) {
          is_unsolved(value) ? Bits<T>{-2} : same_bits<Bits<T>>(value));
   }
 }
-
-// One thread's wait.
-class Vigil {
- public:
-  __device__ __forceinline__ bool goes_on(const Patience& patience) {
-    constexpr unsigned looks_between_checks = 1024;
-    between_looks();
-    if (++looks_ % looks_between_checks != 0) return true;
-    if (peek(patience.tell_threads) != 0) return false;
-    if (looks_ == looks_between_checks) start_ = nanoseconds_now();
-    if (nanoseconds_now() - start_ < patience.nanoseconds) return true;
-    post(patience.tell_threads, 1);
-    *patience.tell_host = 1;
-    return false;
-  }
-
- private:
-  unsigned looks_ = 0;
-  std::int64_t start_ = 0;
-};
 
 // Where one column's solved values stand.
 template <class T, bool in_pieces>
@@ -231,19 +209,11 @@ __device__ __forceinline__ void solve_gang(const GangArrays<T>& a, const Stored*
   work.x[column][row] = result;
 }
 
-// The number of this block, in the order in which they start.
-__device__ __forceinline__ Offset take_ticket(std::int32_t* last) {
-  std::int32_t* ticket = shared_array<std::int32_t, 1>();
-  if (threadIdx.x == 0) *ticket = atomic_add(last, 1) + 1;
-  __syncthreads();
-  return *ticket;
-}
-
 template <class T, class Stored>
 __global__ void __launch_bounds__(block_threads, 2)
     solve_gangs(const __grid_constant__ GangArrays<T> a, const Stored* values,
                 const __grid_constant__ StageWork<T> work, ColumnGate gate) {
-  const Offset warp = take_ticket(work.ticket) * block_warps + this_warp();
+  const Offset warp = (Offset{take_ticket(work.ticket)} + 1) * block_warps + this_warp();
   const Offset gang = work.first + warp / work.columns;
   const auto column = static_cast<int>(warp % work.columns);
   if (gang >= work.end || !gate.is_open(column)) return;
@@ -254,7 +224,7 @@ template <class T, class Stored>
 __global__ void __launch_bounds__(piece_threads, 1)
     solve_pieces(const __grid_constant__ GangArrays<T> a, const Piece* pieces, const Stored* values,
                  const __grid_constant__ StageWork<T> work, ColumnGate gate) {
-  const Offset turn = take_ticket(work.ticket);
+  const Offset turn = take_ticket(work.ticket) + 1;
   const auto column = static_cast<int>(turn % work.columns);
   if (!gate.is_open(column)) return;
   const Piece piece = pieces[work.first + turn / work.columns];

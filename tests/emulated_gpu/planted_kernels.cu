@@ -6,7 +6,7 @@ namespace {
 
 using namespace gpu;
 
-enum class Flaw { none, plain_store, plain_load, block_order };
+enum class Flaw { none, no_release, no_acquire, block_order };
 
 __global__ void reverse_in_shared_memory(bool planted, std::int32_t* values) {
   std::int32_t* shared = shared_array<std::int32_t, threads>();
@@ -21,17 +21,13 @@ __global__ void count_along_chain(Flaw flaw, std::int32_t* values, std::int32_t*
   if (threadIdx.x == 0) *ticket = atomic_add(flags + length, 1);
   __syncthreads();
   const int i = (flaw == Flaw::block_order ? blockIdx.x : *ticket) * threads + threadIdx.x;
-  std::int32_t value = i + 1;
   if (i >= threads) {
-    const std::int32_t* const earlier = values + i - threads;
-    while (peek(earlier) == 0) between_looks();
-    value = (flaw == Flaw::plain_load ? *earlier : peek(earlier)) + threads;
+    while (peek(flags + i - threads) == 0) between_looks();
+    if (flaw != Flaw::no_acquire) fence();
   }
-  if (flaw == Flaw::plain_store) {
-    values[i] = value;
-  } else {
-    post(values + i, value);
-  }
+  values[i] = i >= threads ? values[i - threads] + threads : i + 1;
+  if (flaw != Flaw::no_release) fence();
+  post(flags + i, 1);
 }
 
 __global__ void take_from_first_lane(bool planted, std::int32_t* values) {
@@ -55,12 +51,12 @@ void barrier_kernel(bool planted, std::int32_t* values, std::int32_t*, cudaStrea
   launch_kernel(reverse_in_shared_memory, blocks, threads, stream, planted, values);
 }
 
-void post_kernel(bool planted, std::int32_t* values, std::int32_t* flags, cudaStream_t stream) {
-  chain(planted ? Flaw::plain_store : Flaw::none, values, flags, stream);
+void release_kernel(bool planted, std::int32_t* values, std::int32_t* flags, cudaStream_t stream) {
+  chain(planted ? Flaw::no_release : Flaw::none, values, flags, stream);
 }
 
-void peek_kernel(bool planted, std::int32_t* values, std::int32_t* flags, cudaStream_t stream) {
-  chain(planted ? Flaw::plain_load : Flaw::none, values, flags, stream);
+void acquire_kernel(bool planted, std::int32_t* values, std::int32_t* flags, cudaStream_t stream) {
+  chain(planted ? Flaw::no_acquire : Flaw::none, values, flags, stream);
 }
 
 void ticket_kernel(bool planted, std::int32_t* values, std::int32_t* flags, cudaStream_t stream) {

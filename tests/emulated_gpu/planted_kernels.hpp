@@ -15,8 +15,8 @@ using Enqueue = void(bool planted, std::int32_t* values, std::int32_t* flags, cu
 
 // Each sets values[i] to i + 1, given zeros in both arrays.
 Enqueue barrier_kernel;
-Enqueue post_kernel;
-Enqueue peek_kernel;
+Enqueue release_kernel;
+Enqueue acquire_kernel;
 Enqueue ticket_kernel;
 Enqueue shuffle_kernel;
 Enqueue bounds_kernel;

@@ -80,6 +80,8 @@ void post(Word* to, std::type_identity_t<Word> word) {
   emulated::post(to, &word, sizeof word);
 }
 
+inline void fence() { emulated::fence(); }
+
 inline std::int32_t atomic_add(std::int32_t* to, std::int32_t amount) {
   return emulated::add(to, amount);
 }

@@ -27,8 +27,8 @@ def check_twins(program, name, message, **options):
     ("name", "message"),
     [
         ("barrier", "missing barrier"),
-        ("post", "missing atomic access"),
-        ("peek", "missing atomic access"),
+        ("release", "missing fence"),
+        ("acquire", "missing fence"),
         ("ticket", "deadlock: threads spin"),
         ("shuffle", "divergent shuffle"),
     ],

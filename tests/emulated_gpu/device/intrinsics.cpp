@@ -32,9 +32,12 @@ void meet(unsigned& arrived, std::span<Thread> group, Complete complete) {
 
 void pass_barrier(unsigned& arrived, std::span<Thread> group, Span ThreadHistory::*span) {
   meet(arrived, group, [&] {
-    const Span next = new_span();
+    const Span next = span_after(group[0].history.*span);
+    std::uint32_t acquired = 0;
+    for (const Thread& thread : group) acquired = std::max(acquired, thread.history.acquired);
     for (Thread& thread : group) {
       thread.history.*span = next;
+      thread.history.acquired = acquired;
       begin_thread_span(thread.history);
     }
   });
@@ -129,6 +132,8 @@ void post(void* to, const void* word, std::size_t bytes) {
   check_atomic(to, bytes, Access::atomic_write);
   std::memcpy(to, word, bytes);
 }
+
+void fence() { note_fence(grid->running->history); }
 
 std::int32_t add(std::int32_t* to, std::int32_t amount) { return wrapping_add(to, amount); }
 void add(std::int64_t* to, std::int64_t amount) { wrapping_add(to, amount); }

@@ -47,6 +47,7 @@ void* shared_memory(const void* key, std::size_t bytes);
 
 void peek(const void* from, void* word, std::size_t bytes);
 void post(void* to, const void* word, std::size_t bytes);
+void fence();
 std::int32_t add(std::int32_t* to, std::int32_t amount);
 void add(std::int64_t* to, std::int64_t amount);
 void pause();

@@ -1,6 +1,7 @@
 #include "tests/emulated_gpu/device/races.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t word_bytes = 4;
 constexpr WorkNumber unallocated = 0;
 constexpr WorkNumber untouched = 1;
+constexpr std::uint32_t never = std::numeric_limits<std::uint32_t>::max();
 constexpr Span atomic_bit = 1U << 31U;
 
 struct Stamp {
@@ -28,8 +30,10 @@ struct Word {
   Stamp read;
 };
 
-// It is filled in for a thread's span.
 struct SpanRecord {
+  Span previous = no_span;
+  std::uint32_t released = never;
+  // The rest is for a thread's span.
   unsigned block = 0;
   unsigned thread = 0;
   Span block_span = no_span;
@@ -44,6 +48,7 @@ struct Detector {
   WorkNumber work = untouched;
   Clock clock{};
   std::vector<SpanRecord> spans;
+  std::uint32_t time = 0;
 } detector;
 
 void start_detector() {
@@ -62,6 +67,7 @@ std::span<Word> words_of(const void* address, std::size_t bytes) {
           detector.words + (offset + bytes + word_bytes - 1) / word_bytes};
 }
 
+// The writer's fence and the reader's are paired by time alone, not by the word between them.
 void check_within_kernel(Span earlier_span) {
   const ThreadHistory& me = *running_history;
   const SpanRecord& earlier = detector.spans[earlier_span];
@@ -69,7 +75,12 @@ void check_within_kernel(Span earlier_span) {
   const bool same_warp = same_block && earlier.thread / 32 == me.thread / 32;
   if (same_block && (earlier.thread == me.thread || earlier.block_span != me.block_span)) return;
   if (same_warp && earlier.warp_span != me.warp_span) return;
-  const char* lack = same_block ? "barrier" : "atomic access";
+  const std::uint32_t released =
+      std::min({earlier.released, detector.spans[earlier.warp_span].released,
+                detector.spans[earlier.block_span].released});
+  if (released < me.acquired) return;
+
+  const char* lack = same_block ? "barrier" : "fence or atomic access";
   fault("missing {}: thread {} of block {} races with thread {} of block {} in {}", lack, me.thread,
         me.block, earlier.thread, earlier.block, detector.name_of[detector.work]);
 }
@@ -87,6 +98,13 @@ void check_within_kernel(Span earlier_span) {
   } else if (earlier.work > untouched &&
              detector.clock[detector.stream_of[earlier.work]] < earlier.work) {
     report_streams(earlier.work, now.work);
+  }
+}
+
+void release_from(Span span) {
+  for (; span != no_span && detector.spans[span].released == never;
+       span = detector.spans[span].previous) {
+    detector.spans[span].released = detector.time;
   }
 }
 
@@ -130,16 +148,29 @@ void check_access(const void* address, std::size_t bytes, Access access) {
   }
 }
 
-void begin_kernel() { detector.spans.assign(1, {}); }
+void begin_kernel() {
+  detector.spans.assign(1, {});
+  detector.time = 0;
+}
 
-Span new_span() {
-  detector.spans.emplace_back();
+Span span_after(Span previous) {
+  detector.spans.push_back({previous});
   return static_cast<Span>(detector.spans.size() - 1);
 }
 
 void begin_thread_span(ThreadHistory& history) {
-  history.span = new_span();
-  detector.spans.back() = {history.block, history.thread, history.block_span, history.warp_span};
+  detector.spans.push_back(
+      {history.span, never, history.block, history.thread, history.block_span, history.warp_span});
+  history.span = static_cast<Span>(detector.spans.size() - 1);
+}
+
+void note_fence(ThreadHistory& history) {
+  ++detector.time;
+  release_from(history.span);
+  release_from(detector.spans[history.warp_span].previous);
+  release_from(detector.spans[history.block_span].previous);
+  begin_thread_span(history);
+  history.acquired = detector.time;
 }
 
 }  // namespace echelon::emulated

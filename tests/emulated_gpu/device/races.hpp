@@ -26,7 +26,7 @@ enum class Access { read, write, atomic_read, atomic_write };
 void check_access(const void* address, std::size_t bytes, Access access);
 
 // Within a kernel, time is cut into spans: a block's by its barriers, a warp's by its own, and a
-// thread's by both.
+// thread's by those and by its fences.
 using Span = std::uint32_t;
 constexpr Span no_span = 0;
 
@@ -35,14 +35,16 @@ struct ThreadHistory {
   unsigned thread = 0;
   Span block_span = no_span;
   Span warp_span = no_span;
-  Span span = no_span;  // set by begin_thread_span
+  Span span = no_span;         // set by begin_thread_span
+  std::uint32_t acquired = 0;  // the time of the last fence that it knows of
 };
 
 // The thread that is making accesses; null outside kernels.
 extern ThreadHistory* running_history;
 
 void begin_kernel();
-Span new_span();
+Span span_after(Span previous);
 void begin_thread_span(ThreadHistory& history);
+void note_fence(ThreadHistory& history);
 
 }  // namespace echelon::emulated

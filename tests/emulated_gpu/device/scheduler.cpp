@@ -35,10 +35,10 @@ void start_block(Block& block) {
   block.unfinished = grid->kernel->threads;
   block.shared_arrays.clear();
   mark_freed(block.shared, std::exchange(block.shared_used, 0));
-  const Span block_span = new_span();
+  const Span block_span = span_after(no_span);
   Span warp_span = no_span;
   for (unsigned t = 0; t < block.unfinished; ++t) {
-    if (t % warp_size == 0) warp_span = new_span();
+    if (t % warp_size == 0) warp_span = span_after(no_span);
     Thread& thread = block.threads[t];
     thread.block = &block;
     thread.history = {index, t, block_span, warp_span};
