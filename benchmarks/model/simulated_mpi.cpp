@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::size_t stack_bytes = 256 << 10;
 
-using Flag = std::shared_ptr<Ending>;
+using Flag = std::shared_ptr<MessageEnd>;
 using Channel = std::pair<int, int>;  // the tag, then the sender
 
 struct Envelope {
@@ -56,7 +56,7 @@ struct Simulation {
   int in_collective = 0;
   int collectives_done = 0;
   int in_barrier = 0;
-  Flag barrier_done = std::make_shared<Ending>();
+  Flag barrier_done = std::make_shared<MessageEnd>();
   std::map<MPI_Request, Flag> requests;
   std::intptr_t next_request = 1;
 
@@ -98,7 +98,7 @@ MPI_Request request_for(Flag flag) {
 }
 
 void wait_for(std::span<MPI_Request> requests) {
-  std::vector<Ending> endings;
+  std::vector<MessageEnd> endings;
   endings.reserve(requests.size());
   for (MPI_Request& request : requests) {
     if (request == MPI_REQUEST_NULL) continue;
@@ -179,7 +179,7 @@ MPI_Request send_to(int receiver, int tag, const void* data, std::size_t size,
   simulation->me().peers.insert(receiver);
   SimulatedRank& other = simulation->ranks.at(receiver);
   const std::span bytes(static_cast<const char*>(data), size);
-  const Flag taken = std::make_shared<Ending>();
+  const Flag taken = std::make_shared<MessageEnd>();
   Envelope envelope{
       {}, taken, simulation->timeline.send(simulation->current, size), is_synchronous};
   const auto posting = first_in(other.posted, tag, simulation->current);
@@ -195,7 +195,7 @@ MPI_Request send_to(int receiver, int tag, const void* data, std::size_t size,
 
 MPI_Request receive_from(int sender, int tag, void* place) {
   SimulatedRank& me = simulation->me();
-  const Posting posting{place, std::make_shared<Ending>(),
+  const Posting posting{place, std::make_shared<MessageEnd>(),
                         simulation->timeline.now(simulation->current)};
   const auto envelope = first_in(me.arrived, tag, sender);
   if (envelope != me.arrived.end()) {
@@ -323,7 +323,7 @@ int MPI_Ibarrier(MPI_Comm, MPI_Request* request) {
   if (++simulation->in_barrier < simulation->size()) return MPI_SUCCESS;
   simulation->in_barrier = 0;
   *simulation->barrier_done = {true, simulation->timeline.collective_from(last, 0)};
-  simulation->barrier_done = std::make_shared<Ending>();
+  simulation->barrier_done = std::make_shared<MessageEnd>();
   return MPI_SUCCESS;
 }
 

@@ -84,7 +84,7 @@ Moment Timeline::send(int rank, std::size_t bytes) {
 }
 
 void Timeline::match(Moment arrival, Moment posted, std::size_t bytes, bool is_synchronous,
-                     Ending& send, Ending& receive) const {
+                     MessageEnd& send, MessageEnd& receive) const {
   send = {.is_known = true};
   if (bytes > longest_eager_message) {
     arrival = later(arrival, posted.after(on_wire(bytes))).after(2 * machine_.latency_seconds);
@@ -97,11 +97,11 @@ void Timeline::match(Moment arrival, Moment posted, std::size_t bytes, bool is_s
 }
 
 // Messages come in one at a time, and each costs its receiver as much as its sender.
-void Timeline::wait(int rank, std::span<Ending> endings) {
-  std::ranges::sort(endings, {}, [](const Ending& ending) { return ending.moment.seconds; });
+void Timeline::wait(int rank, std::span<MessageEnd> endings) {
+  std::ranges::sort(endings, {}, [](const MessageEnd& ending) { return ending.moment.seconds; });
   Moment& now = clocks_[rank].now;
   Moment link_free;
-  for (const Ending& ending : endings) {
+  for (const MessageEnd& ending : endings) {
     link_free = later(ending.moment, link_free.after(on_wire(ending.bytes_in)));
     now = later(now, link_free).after(ending.bytes_in > 0 ? machine_.seconds_to_send : 0);
   }

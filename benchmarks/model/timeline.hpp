@@ -23,7 +23,7 @@ struct Moment {
 inline Moment later(const Moment& a, const Moment& b) { return a.seconds < b.seconds ? b : a; }
 
 // When a transfer or a barrier ends for one rank.
-struct Ending {
+struct MessageEnd {
   bool is_known = false;
   Moment moment;
   std::size_t bytes_in = 0;
@@ -64,9 +64,9 @@ class Timeline {
   // Returns when the message can have arrived.
   Moment send(int rank, std::size_t bytes);
   // Gives a message's send and receive their endings.
-  void match(Moment arrival, Moment posted, std::size_t bytes, bool is_synchronous, Ending& send,
-             Ending& receive) const;
-  void wait(int rank, std::span<Ending> endings);
+  void match(Moment arrival, Moment posted, std::size_t bytes, bool is_synchronous,
+             MessageEnd& send, MessageEnd& receive) const;
+  void wait(int rank, std::span<MessageEnd> endings);
 
   // When a collective ends that the last rank has entered at `start`. It is a tree, each level of
   // which passes so many bytes on.

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "solvers/backend/ending.hpp"
+#include "solvers/backend/routines/ending.hpp"
 #include "solvers/backend/sequel.hpp"
 #include "solvers/sparse/rounding.hpp"
 #include "solvers/sparse/view.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "solvers/backend/ending.hpp"
+#include "solvers/backend/routines/ending.hpp"
 #include "solvers/cuda/outlet.hpp"
 
 // The native product's format: sliced ELL with a thread to a row, and a warp to each chunk of a

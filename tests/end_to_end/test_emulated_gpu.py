@@ -260,7 +260,7 @@ def test_a_missing_cusparse(emulated):
 
 
 # The sizes run out at the start, in the self-test, and at different points of the set-up.
-@pytest.mark.parametrize("memory", [0, 20_000, 1_200_000, 1_600_000, 2_000_000])
+@pytest.mark.parametrize("memory", [0, 20_000, 1_400_000, 1_700_000, 2_000_000])
 def test_too_little_memory_on_one_rank(emulated, memory):
     case = {**SOLVE, "matrix": {"generate": "diffusion7", "size": 32}}
     run = emulated.run(case, ranks=2, env=switches(memory=memory, failing_rank=1))

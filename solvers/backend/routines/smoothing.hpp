@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/backend/ending.hpp"
+#include "solvers/backend/routines/ending.hpp"
 
 // The routines of Chebyshev iteration on D^-1 A and of multigrid, whose coefficients are fixed at
 // set-up.

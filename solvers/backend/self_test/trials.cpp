@@ -140,12 +140,11 @@ void try_products(TrialBench& bench) {
 // A small level of multigrid, whose matrix the device has rounded itself.
 template <bool joined>
 void try_small_level(TrialBench& bench) {
-  constexpr LocalIndex rows = 100;
+  constexpr LocalIndex rows = 300;
   Csr<double> a;
   a.own_columns = rows;
   for (LocalIndex row = 0; row < rows; ++row) {
-    append_trial_row<double>(a, std::vector{row / 4, 30 + bench.index_below(70)},
-                             bench.numbers<double>(2));
+    append_trial_row<double>(a, std::vector{bench.index_below(rows)}, bench.numbers<double>(1));
   }
   const auto exact = bench.kernels<double>().make_product(a, 1);
   const Rounding how{0.7, 1e-3};
@@ -159,6 +158,8 @@ void try_small_level(TrialBench& bench) {
   const View<float> given = bench.input_vectors<float>(rows, 2);
   const View<float> z = bench.output_vectors<float>(rows, 2);
   const View<double> wide = bench.output_vectors<double>(rows, 2);
+  const View<float> entries = bench.output_vectors<float>(rows, 1);
+  rounded->interior({bench.input(std::vector(rows, 1.0F)), rows}, entries);
   const auto steps = [&] {
     bench.kernels<float>().run(ChebyshevFirst<float>{0.7F, given[1], given, z, z}, launch);
     multiply_and_end<float>(bench, *rounded, z, nullptr, z.from(1), {z, 0.6F, given[1], given},

@@ -26,6 +26,7 @@ Computation applying(const ScalarKind& scalar, const WholeMatrix& whole,
       op->apply(x, y);
       x.upload(own_part<T>(input, a.column_layout));
       op->apply(x, y);
+      device.synchronize();  // an emulated device sends only while its rank waits for it
       return answer_of(device.comm(), y.download());
     });
   };
