@@ -71,6 +71,10 @@ class Communicator {
   Role role() const { return role_; }
   // True after a guest's failure that leaves it of no use but to be destroyed.
   bool is_broken() const { return recovery_ && recovery_->is_broken(); }
+  // Throws the error of a guest's rank that has failed, for a wait that is not on MPI.
+  void listen() const {
+    if (recovery_) recovery_->listen();
+  }
   // A blocking call on it must follow a barrier, with nothing between them that can fail.
   MPI_Comm native() const { return comm_; }
   // Among the ranks that share this one's memory.

@@ -26,7 +26,12 @@ class LocalRows {
   template <class Work>
   void follow(Work work, const Sequel& sequel) {
     const bool follows = set_sequel(&sequel);
-    work();
+    try {
+      work();
+    } catch (...) {
+      set_sequel(nullptr);
+      throw;
+    }
     set_sequel(nullptr);
     if (!follows) sequel({});
   }

@@ -10,21 +10,6 @@ constexpr std::chrono::milliseconds time_between_listening{100};
 // For NCCL's kernels to quit, once they are told to.
 constexpr std::chrono::seconds longest_drain{10};
 
-// Throws the error of a guest's rank that has failed. A guest listens for that only while it waits
-// for a message, so it waits a moment for one from itself.
-void listen_for_failure(const Communicator& ranks) {
-  int finalised = 0;
-  MPI_Finalized(&finalised);
-  if (finalised != 0) return;
-  const char sent = 0;
-  char received = 0;
-  Requests requests(ranks, Tag::transport);
-  requests.receive(ranks.rank(), &received, 1);
-  requests.done();
-  requests.send(ranks.rank(), &sent, 1);
-  requests.wait();
-}
-
 // Sums run on the main stream and halos on the side stream. Events keep the two apart in time, as
 // one communicator requires.
 class NcclTransport final : public Transport {
@@ -115,7 +100,9 @@ class NcclTransport final : public Transport {
       if (now < next_listening_ || std::uncaught_exceptions() > 0) return;
       next_listening_ = now + time_between_listening;
     }
-    listen_for_failure(ranks_);
+    int finalised = 0;
+    MPI_Finalized(&finalised);
+    if (finalised == 0) ranks_.listen();
   }
 
   // Whether Queue::fail throws. Memory is then freed, which would wait for NCCL's kernels for ever.

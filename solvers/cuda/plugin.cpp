@@ -34,8 +34,15 @@ class Plugin final : public CudaPlugin {
     return attributes.type == cudaMemoryTypeDevice ? MemoryKind::device : MemoryKind::both;
   }
   void copy(void* to, const void* from, std::size_t bytes, void* stream) const override {
-    copy_async(to, from, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream));
-    check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "cudaStreamSynchronize");
+    auto* const callers = static_cast<cudaStream_t>(stream);
+    const auto wait = [callers] {
+      check(poll(std::chrono::seconds(CudaOptions::usual_timeout),
+                 [callers] { return cudaStreamQuery(callers); }),
+            "the wait for the caller's stream");
+    };
+    wait();  // a copy with pageable memory would do so with no deadline
+    copy_async(to, from, bytes, cudaMemcpyDefault, callers);
+    wait();
   }
 };
 
