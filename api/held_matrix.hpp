@@ -15,7 +15,7 @@ struct Surroundings {
   Communicator& comm;
   LibraryOptions options;
   Log log{Log::Level::silent};
-  CallerMemory memory;
+  CallerMemory memory{options.engine.backend.cuda};
   CallerProgress progress{comm};
   std::unique_ptr<Device> device;  // from the first set-up on
   bool passed_over_gpus = false;   // which the next matrix may have a use for

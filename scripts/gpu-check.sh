@@ -78,12 +78,14 @@ open_record "$file" "$folder" "$seconds"
 if $brief; then choose_tiny_problems; else choose_problems; fi
 
 describe_machine >>"$log" 2>&1
+check "the doctor looks for NCCL and cuSPARSE" 30 list_libraries
 check "the GPU starts" 60 start_gpu
 if ! $passed; then
   sed -n '/^== the GPU starts/,$ { /^error:/,/^--/p }' "$log" >&2
+  # The benchmark takes no self-test, and shows which kernels are sound.
+  if grep -q 'failed the self-test' "$log"; then check_kernels; fi
   finish 5
 fi
-check "the doctor looks for NCCL and cuSPARSE" 30 list_libraries
 for part in "${all_parts[@]}"; do
   if [[ " ${parts[*]} " == *" $part "* ]]; then "check_${part/-/_}"; fi
 done

@@ -63,7 +63,7 @@ std::unique_ptr<Device> open_gpu(const Communicator& comm, const BackendOptions&
         throw machine_error("the job is too small to gain from a GPU (`backend: cuda` takes one)");
       }
       try {
-        start_and_test(*plugin, claim.card, options.cuda.kernels);
+        start_and_test(*plugin, claim.card, options.cuda);
       } catch (const Error& error) {
         if (comm.size() == 1) throw;
         throw error.at(fmt::format("rank {}", comm.rank()));
@@ -89,10 +89,10 @@ std::unique_ptr<Device> open_device(const Communicator& comm, const BackendOptio
   return open_cpu(comm);
 }
 
-void start_and_test(const CudaPlugin& plugin, const GpuCard& card, CudaKernels used) {
+void start_and_test(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options) {
   plugin.start(card);
   const Communicator alone(Communicator::Serial{});
-  self_test(plugin, card, used, *make_cpu_device(alone, SimdTarget::scalar));
+  self_test(plugin, card, options, *make_cpu_device(alone, SimdTarget::scalar));
 }
 
 }  // namespace echelon

@@ -28,6 +28,6 @@ std::unique_ptr<Device> open_device(const Communicator& comm, const BackendOptio
                                     Log& log, const JobForecast& forecast = {});
 
 // Starts the card, and throws unless it passes the self-test.
-void start_and_test(const CudaPlugin& plugin, const GpuCard& card, CudaKernels used);
+void start_and_test(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options);
 
 }  // namespace echelon

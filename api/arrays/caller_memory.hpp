@@ -34,6 +34,9 @@ class CallerMemory {
     int before_ = 0;
   };
 
+  // The options must outlive it.
+  explicit CallerMemory(const CudaOptions& options) : options_(options) {}
+
   void use(int card, void* stream);
   void use_current_card();
   std::optional<int> card() const { return card_; }
@@ -46,6 +49,7 @@ class CallerMemory {
  private:
   const CudaPlugin& plugin();
 
+  const CudaOptions& options_;
   const CudaPlugin* plugin_ = nullptr;
   std::optional<int> card_;
   void* stream_ = nullptr;

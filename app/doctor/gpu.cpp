@@ -52,13 +52,16 @@ std::string uuid_text(const GpuCard& card) {
 std::optional<GpuCard> examine_cuda(const Communicator& comm, Findings& findings) {
   const CudaPlugin* plugin = find_cards(findings);
   if (!comm.all(plugin != nullptr)) return std::nullopt;
+  const char* self_test = "not run";
   try {
     GpuCard card = plugin->claim(comm).card;
-    start_and_test(*plugin, card, CudaKernels::native);
+    plugin->start(card);
+    self_test = "failed";
+    start_and_test(*plugin, card, {});
     findings.parts["cuda"]["self_test"] = "passed";
     return card;
   } catch (const Error& error) {
-    findings.absent("cuda", error, true)["self_test"] = "failed";
+    findings.absent("cuda", error, true)["self_test"] = self_test;
     return std::nullopt;
   }
 }

@@ -12,11 +12,22 @@ constexpr double unknown_size = std::numeric_limits<double>::infinity();
 // Such as a hundred iterations, each with a product and two triangular solves.
 constexpr double passes_of_a_solve = 300;
 // Few, as in a compressed file, since a GPU that is started in vain costs less than one left idle.
-constexpr double file_bytes_of_a_nonzero = 4;
+constexpr double file_bytes_of_a_number = 4;
 
 std::optional<Survey> header_of(const Communicator& comm, const FileObject& source, Wanted wanted) {
   Log silent;
   return survey_file(comm, source, wanted, std::numeric_limits<Offset>::max(), silent);
+}
+
+double bytes_in(const Communicator& comm, const FileObject& stored) {
+  double bytes = unknown_size;
+  if (comm.is_root()) {
+    std::error_code no_size;  // as of a pipe, or of the name that hypre's parts share
+    const std::uintmax_t size = std::filesystem::file_size(stored.file, no_size);
+    if (!no_size) bytes = static_cast<double>(size);
+  }
+  comm.broadcast(bytes);
+  return bytes;
 }
 
 double foreseen_nonzeros(const Communicator& comm, const MatrixSource& source) {
@@ -32,14 +43,7 @@ double foreseen_nonzeros(const Communicator& comm, const MatrixSource& source) {
   if (const std::optional<Survey> header = header_of(comm, stored, Wanted::matrix)) {
     return static_cast<double>(header->entries);
   }
-  double bytes = unknown_size;
-  if (comm.is_root()) {
-    std::error_code no_size;  // as of a pipe, or of the name that hypre's parts share
-    const std::uintmax_t size = std::filesystem::file_size(stored.file, no_size);
-    if (!no_size) bytes = static_cast<double>(size);
-  }
-  comm.broadcast(bytes);
-  return bytes / file_bytes_of_a_nonzero;
+  return bytes_in(comm, stored) / file_bytes_of_a_number;
 }
 
 GlobalIndex foreseen_vectors(const Communicator& comm, const VectorSource& source,
@@ -63,8 +67,13 @@ std::vector<MatrixPasses> forecast_steps(const Communicator& comm, const Case& s
     for (const Step& step : settings.steps) {
       vectors = std::max<GlobalIndex>(foreseen_vectors(comm, step.input, vectors), 1);
       const double passes = step.operation == Operation::solve ? passes_of_a_solve : 1;
-      steps.push_back({foreseen_nonzeros(comm, step.matrix) * static_cast<double>(vectors),
-                       passes * static_cast<double>(step.repeat)});
+      double entries = foreseen_nonzeros(comm, step.matrix) * static_cast<double>(vectors);
+      // A file without a header may hold many vectors, and a pass has work for each of its numbers.
+      if (const auto* stored = std::get_if<FileObject>(&step.input);
+          stored && !header_of(comm, *stored, Wanted::vectors)) {
+        entries = std::max(entries, bytes_in(comm, *stored) / file_bytes_of_a_number);
+      }
+      steps.push_back({entries, passes * static_cast<double>(step.repeat)});
     }
   } catch (const Error& error) {
     if (!error.shared() || error.code() != ExitCode::bad_input) throw;

@@ -57,8 +57,10 @@ class CudaPlugin {
   virtual int current_card() const = 0;
   virtual void select_card(int ordinal) const = 0;
   virtual MemoryKind kind_of(const void* address) const = 0;
-  // Between the host and a card, after the earlier work of the caller's stream. It waits.
-  virtual void copy(void* to, const void* from, std::size_t bytes, void* stream) const = 0;
+  // Between the host and a card, after the earlier work of the caller's stream. It waits, up to so
+  // many seconds.
+  virtual void copy(void* to, const void* from, std::size_t bytes, void* stream,
+                    std::int64_t timeout) const = 0;
 };
 
 LibrarySpec cuda_plugin_library();

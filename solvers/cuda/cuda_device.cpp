@@ -125,6 +125,7 @@ class CudaDevice final : public Device {
   }
 
   void gated(const std::int32_t* open, int columns, const std::function<void()>& enqueue) override {
+    const ProfilerRange range("iteration");
     queue_.launcher().gated(open, columns, enqueue);
   }
   // cuSPARSE's calls would overtake the steps that are held back.

@@ -17,7 +17,7 @@ class Replay {
   Replay& operator=(const Replay&) = delete;
 
   void run() {
-    const ProfilerRange range("iteration");
+    const ProfilerRange range("graph");
     if (!std::exchange(warm_, true)) return enqueue_();
     cudaStream_t stream = queue_.main();
     GpuWork& work = queue_.launcher().work;

@@ -31,7 +31,7 @@ class NcclTransport final : public Transport {
   void connect() {
     start_nccl(ranks_, *nccl_, watchdog_, queue_.timeout());
     connected_ = true;
-    queue_.set_watch([this] { return watch(); });
+    queue_.set_watch([this](const Error* failure) { return watch(failure); });
   }
 
   void sum(const std::int64_t* mine, std::int64_t* total, std::size_t count) override {
@@ -82,8 +82,9 @@ class NcclTransport final : public Transport {
     }
   }
 
-  std::string watch() {
+  std::string watch(const Error* failure) {
     give_up_if_fails([&] {
+      if (failure != nullptr) throw Error(*failure);
       nccl_->is_ready();
       listen();
     });
@@ -91,15 +92,20 @@ class NcclTransport final : public Transport {
     return failure_;
   }
 
-  // A host's failure ends the job, so only a guest has to hear of another rank's. One that is
-  // failing itself is about to meet the others anyway.
+  // A host's failure ends the job, so only a guest has to hear of another rank's.
   void listen() {
     if (ranks_.role() == Role::host || ranks_.size() == 1) return;
-    if (!ranks_.is_broken()) {
-      const auto now = Watchdog::Clock::now();
-      if (now < next_listening_ || std::uncaught_exceptions() > 0) return;
-      next_listening_ = now + time_between_listening;
+    const auto now = Watchdog::Clock::now();
+    if (std::uncaught_exceptions() > 0) {
+      // This rank is about to tell the others of its own failure, and listening would lose that.
+      // They may never match its transfers.
+      if (!failing_since_) failing_since_ = now;
+      if (!ranks_.is_broken() && now < *failing_since_ + longest_drain) return;
+      throw machine_error("NCCL was stopped after another failure");
     }
+    failing_since_.reset();
+    if (!ranks_.is_broken() && now < next_listening_) return;
+    next_listening_ = now + time_between_listening;
     int finalised = 0;
     MPI_Finalized(&finalised);
     if (finalised == 0) ranks_.listen();
@@ -138,6 +144,7 @@ class NcclTransport final : public Transport {
   Event arrived_ = make_event();
   bool connected_ = false;
   Watchdog::Clock::time_point next_listening_;
+  std::optional<Watchdog::Clock::time_point> failing_since_;
   std::string failure_;  // after which NCCL is called no more
   bool drained_ = false;
 };

@@ -33,12 +33,12 @@ class Plugin final : public CudaPlugin {
     if (attributes.type == cudaMemoryTypeUnregistered) return MemoryKind::host;
     return attributes.type == cudaMemoryTypeDevice ? MemoryKind::device : MemoryKind::both;
   }
-  void copy(void* to, const void* from, std::size_t bytes, void* stream) const override {
+  void copy(void* to, const void* from, std::size_t bytes, void* stream,
+            std::int64_t timeout) const override {
     auto* const callers = static_cast<cudaStream_t>(stream);
-    const auto wait = [callers] {
-      check(poll(std::chrono::seconds(CudaOptions::usual_timeout),
-                 [callers] { return cudaStreamQuery(callers); }),
-            "the wait for the caller's stream");
+    const auto wait = [callers, timeout] {
+      check(poll(std::chrono::seconds(timeout), [callers] { return cudaStreamQuery(callers); }),
+            "the wait for the caller's stream, which `cuda.timeout` bounds,");
     };
     wait();  // a copy with pageable memory would do so with no deadline
     copy_async(to, from, bytes, cudaMemcpyDefault, callers);

@@ -46,7 +46,7 @@ void Queue::wait_until(const std::function<cudaError_t()>& query) const {
   const ProfilerRange range("wait");
   const cudaError_t status = poll(timeout_, [&] {
     const cudaError_t now = query();
-    if (const std::string problem = watch_ ? watch_() : ""; !problem.empty()) fail(problem);
+    if (const std::string problem = watch_ ? watch_(nullptr) : ""; !problem.empty()) fail(problem);
     return now;
   });
   if (status == cudaErrorNotReady) give_up();
@@ -58,7 +58,7 @@ void Queue::wait_until(const std::function<cudaError_t()>& query) const {
   }
   if (stall_news_ && *static_cast<volatile std::int32_t*>(stall_news_.get()) != 0) {
     fail(
-        "a triangular solve on the GPU gave up waiting for a row\n"
+        "a triangular solve or a multigrid cycle on the GPU gave up waiting for its own threads\n"
         "  please report this, and use `cuda: {kernels: cusparse}` meanwhile");
   }
 }
@@ -76,8 +76,9 @@ void Queue::give_up() const {
                 "the GPU has not finished its work in {} s\n  check it with nvidia-smi, or raise "
                 "`cuda.timeout` if it is shared or very slow",
                 timeout_.count());
-  if (comm_.role() == Role::guest) throw Error(error);
-  end_job(error);
+  if (comm_.role() != Role::guest) end_job(error);
+  if (watch_) watch_(&error);
+  throw Error(error);
 }
 
 bool Queue::settle(cudaStream_t other) const noexcept {

@@ -16,8 +16,9 @@ namespace echelon::gpu {
 // wait outlasts the timeout.
 class Queue {
  public:
-  // Returns what has gone wrong between the ranks, or nothing.
-  using Watch = std::function<std::string()>;
+  // Returns what has gone wrong between the ranks, or nothing. It is told of a failure that it has
+  // not seen itself.
+  using Watch = std::function<std::string(const Error* failure)>;
 
   Queue(const Communicator& comm, std::chrono::seconds timeout);
   ~Queue();

@@ -149,5 +149,21 @@ TEST(LibraryOnGpus, ANetworkErrorOnOneRankReachesAll) {
   EXPECT_THAT(failure, HasSubstr("the emulated network failed"));
 }
 
+// No rank can tell what is wrong, and the caller's own CUDA calls must not wait for NCCL's kernels.
+TEST(LibraryOnGpus, ATransferThatNeverEndsIsStopped) {
+  if (world().size() == 1) return;
+  const Caller caller(
+      "{backend: cuda, cuda: {collectives: nccl, timeout: 2}, solver: {preconditioner: jacobi}}");
+  const Part part = odd_part(64);
+  EXPECT_EQ(caller.set_up(rows_of(grid(8), part).matrix()), "0");
+  const std::vector<double> b = times_known(grid(8), part);
+  const std::vector<double> x = caller.solution(b);
+  if (is_last_rank()) emulated::set_failure(emulated::Failure::nccl_silence);
+  const std::string failure = caller.solve(vectors_in(b), vectors_in(x));
+  emulated::set_failure(emulated::Failure::none);
+  EXPECT_THAT(failure, HasSubstr("the GPU has waited 2 s"));
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
 }  // namespace
 }  // namespace echelon::testing
