@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+# The system's Python is the one that has the distribution's SciPy, h5py and pytest.
+find_program(ECHELON_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 # Lets many ranks share a few cores, as root too, and start quickly. Not for timing.
 set(mpi_test_environment
@@ -8,7 +10,27 @@ set(mpi_test_environment
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMP_NUM_THREADS=1
   OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_odls_base_sigkill_timeout=0
+  HWLOC_PLUGINS_PATH=/nonexistent HWLOC_COMPONENTS=-linuxio PMIX_MCA_gds=hash
 )
+
+# CTest deals out the cores, each to one test at a time.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set(core_ids "")
+foreach(id RANGE 1 ${cores})
+  list(APPEND core_ids "{\"id\": \"${id}\"}")
+endforeach()
+list(JOIN core_ids ", " core_ids)
+set(CTEST_RESOURCE_SPEC_FILE ${CMAKE_CURRENT_BINARY_DIR}/cores.json CACHE INTERNAL "")
+file(WRITE ${CTEST_RESOURCE_SPEC_FILE}
+     "{\"version\": {\"major\": 1, \"minor\": 0}, \"local\": [{\"cores\": [${core_ids}]}]}\n")
+
+# Ranks that share a core hand it to each other at once. Spread over the cores, they spin on one
+# while their partner waits behind another test.
+function(echelon_add_test_on_one_core name)
+  add_test(NAME ${name} COMMAND ${ECHELON_TEST_PYTHON} -IS
+           ${PROJECT_SOURCE_DIR}/tests/support/on_one_core.py ${ARGN})
+  set_tests_properties(${name} PROPERTIES RESOURCE_GROUPS cores:1)
+endfunction()
 
 add_library(echelon_test_main STATIC support/mpi_main.cpp)
 target_link_libraries(echelon_test_main PUBLIC echelon_comm GTest::gtest GTest::gmock)
@@ -33,8 +55,12 @@ function(echelon_add_test name)
   target_link_libraries(${name} PRIVATE echelon_test_main ${test_LIBRARIES})
   add_dependencies(unit_tests ${name})
   foreach(ranks IN LISTS test_RANKS)
-    add_test(NAME ${name}_on_${ranks}
-             COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+    set(command ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+    if(ranks EQUAL 1)  # whose threads can then race
+      add_test(NAME ${name}_on_1 COMMAND ${command})
+    else()
+      echelon_add_test_on_one_core(${name}_on_${ranks} ${command})
+    endif()
     set_tests_properties(${name}_on_${ranks} PROPERTIES
                          ENVIRONMENT "${mpi_test_environment}" LABELS unit TIMEOUT 900)
   endforeach()

@@ -30,8 +30,8 @@ if(TARGET echelon_petsc)
   endif()
 endif()
 
-add_test(NAME petsc COMMAND ${ECHELON_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
-         ${CMAKE_CURRENT_SOURCE_DIR})
+echelon_add_test_on_one_core(petsc ${ECHELON_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
+                             ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(petsc PROPERTIES
   ENVIRONMENT "${mpi_test_environment};ECHELON_BUILD=${PROJECT_BINARY_DIR};ECHELON_MPIEXEC=${MPIEXEC_EXECUTABLE}"
   SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "

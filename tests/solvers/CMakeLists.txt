@@ -29,5 +29,6 @@ if(ECHELON_HAS_CUDA)
   add_dependencies(gpu_backend_test echelon_cuda)
   set_tests_properties(gpu_backend_test_on_1 gpu_backend_test_on_2 PROPERTIES
     ENVIRONMENT_MODIFICATION ECHELON_CUDA_PLUGIN=set:$<TARGET_FILE:echelon_cuda>
-    SKIP_REGULAR_EXPRESSION "skipped for want of a GPU" RESOURCE_LOCK gpu)
+    SKIP_REGULAR_EXPRESSION "skipped for want of a GPU" RESOURCE_LOCK gpu
+    RESOURCE_GROUPS "")  # NCCL has busy threads, so the ranks need several cores
 endif()
