@@ -35,3 +35,8 @@ endif()
 # Each program uses few of the templates that are instantiated for every scalar type.
 target_link_options(echelon_settings INTERFACE LINKER:--gc-sections)
 target_compile_options(echelon_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
+
+# ThreadSanitizer's long runs repay optimising the library in which they spend their time.
+if(ECHELON_SANITIZERS STREQUAL thread)
+  cmake_language(DEFER CALL target_compile_options echelon_solvers PRIVATE -O1)
+endif()

@@ -1,7 +1,11 @@
 """No number of threads changes a bit, at sizes where the threads have work.
 
-scripts/thread-check.sh runs this file under ThreadSanitizer.
+scripts/thread-check.sh runs this file under ThreadSanitizer. ECHELON_LARGE_TESTS=1 tries all of 1
+to 8 threads on 1 to 4 ranks.
 """
+
+import itertools
+import os
 
 import numpy as np
 import pytest
@@ -44,6 +48,9 @@ STEPS = [
     *(solve(file, "cg", kind) for kind in ("amg", blocks("ic0")) for file in ("a.h5", "b.h5")),
 ]
 CASE = {"steps": STEPS, "backend": "cpu", "validate": {"direct": False}}
+RANKS_AND_THREADS = [(1, 3), (1, 8), (2, 2), (3, 5), (4, 2)]
+if "ECHELON_LARGE_TESTS" in os.environ:
+    RANKS_AND_THREADS = list(itertools.product(range(1, 5), range(1, 9)))
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +70,7 @@ def on_one_thread(tmp_path_factory):
     return folder, outcome(run)
 
 
-@pytest.mark.parametrize("ranks, threads", [(1, 3), (1, 8), (2, 2), (3, 5), (4, 2)])
+@pytest.mark.parametrize("ranks, threads", RANKS_AND_THREADS)
 def test_threads_change_no_bit(on_one_thread, ranks, threads):
     folder, expected = on_one_thread
     run = Echelon(folder, ASLEEP).run({**CASE, "threads": threads}, ranks=ranks, timeout=900)
