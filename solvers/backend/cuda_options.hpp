@@ -17,13 +17,11 @@ struct LentThreads {
 };
 
 struct CudaOptions {
-  static constexpr std::int64_t usual_timeout = 600;
-
   CudaKernels kernels = CudaKernels::native;
   Collectives collectives = Collectives::automatic;
   bool graphs = true;
   // Seconds that the host waits for the GPU or for other ranks, before it ends the job.
-  std::int64_t timeout = usual_timeout;
+  std::int64_t timeout = 600;
   // For the benchmark: cuSPARSE multiplies one column in its sliced ELL format, not in CSR.
   bool sliced_ell = false;
   // Without it, a guest takes the current card, and other ranks share out those of their node.
