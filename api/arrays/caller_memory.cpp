@@ -59,12 +59,13 @@ HostView CallerMemory::read(const void* address, std::size_t bytes, int memory,
   if (memory == ECHELON_HOST || bytes == 0) return {static_cast<const std::byte*>(address)};
   HostView view{.copy = HostArray<std::byte>(bytes)};
   view.data = view.copy.data();
-  plugin().copy(view.copy.data(), address, bytes, stream_, options_.timeout);
+  plugin().copy(view.copy.data(), address, bytes, stream_, options_->timeout);
   return view;
 }
 
 void CallerMemory::write_to_device(void* address, const HostArray<std::byte>& bytes) {
-  if (!bytes.empty()) plugin().copy(address, bytes.data(), bytes.size(), stream_, options_.timeout);
+  if (!bytes.empty())
+    plugin().copy(address, bytes.data(), bytes.size(), stream_, options_->timeout);
 }
 
 std::size_t scalar_bytes(int scalar, std::string_view name) {

@@ -35,7 +35,7 @@ class CallerMemory {
   };
 
   // The options must outlive it.
-  explicit CallerMemory(const CudaOptions& options) : options_(options) {}
+  explicit CallerMemory(const CudaOptions& options) : options_(&options) {}
 
   void use(int card, void* stream);
   void use_current_card();
@@ -49,7 +49,7 @@ class CallerMemory {
  private:
   const CudaPlugin& plugin();
 
-  const CudaOptions& options_;
+  const CudaOptions* options_;
   const CudaPlugin* plugin_ = nullptr;
   std::optional<int> card_;
   void* stream_ = nullptr;
