@@ -11,6 +11,7 @@ add_library(echelon_solvers STATIC
   cpu/reference_kernels.cpp
   cpu/simd_target.cpp
   cpu/sliced_matrix.cpp
+  cpu/sliced_product.cpp
   cpu/sliced_refill.cpp
   cpu/tile_planner.cpp
   cpu/tiled_refill.cpp

@@ -16,6 +16,17 @@ template <class T>
 RoutineRunner<T> tuned_routine_runner(SimdTarget target);
 
 template <class T>
+struct SlicedMatrix;
+
+// It takes the rows that can be done before the ghosts have arrived, or else the others.
+template <class T>
+using BandMultiplier = void (*)(const SlicedMatrix<T>& band, bool have_ghosts, View<const T> x,
+                                const T* ghosts, View<T> y, int columns, const Sequel* sequel);
+
+template <class T>
+BandMultiplier<T> tuned_band_multiplier(SimdTarget target);
+
+template <class T>
 std::unique_ptr<LocalProduct<T>> make_tuned_product(SimdTarget target, const Csr<T>& matrix,
                                                     int columns);
 

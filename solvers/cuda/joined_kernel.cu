@@ -9,7 +9,7 @@ template <class T>
 __device__ __forceinline__ void take_part(const SmallProduct<T>& step, int part, int column) {
   const LocalIndex item = part * block_warps + this_warp();
   if (item >= step.item_count) return;
-  Tile<T, 1, false> tile{step.vectors, column, {}};
+  Tile<T, 1, true> tile{step.vectors, column, {}};
   multiply_item(*step.index, step.values, item, tile);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solvers/backend/one_of.hpp"
+#include "solvers/backend/routines/common.hpp"
 #include "solvers/backend/routines/smoothing.hpp"
 #include "solvers/cuda/patience.hpp"
 #include "solvers/cuda/product_kernel.hpp"
@@ -8,7 +9,7 @@
 // Many small steps in one launch, each of which follows the last.
 namespace echelon::gpu {
 
-// Without ghosts or split rows.
+// Without split rows.
 template <class T>
 struct SmallProduct {
   const SliceIndex* index;  // in device memory
@@ -23,10 +24,11 @@ struct SmallMap {
   LocalIndex rows;
 };
 
-// All that a multigrid cycle does on a coarse level.
-using SmallStep = OneOf<SmallProduct<float>, SmallProduct<double>, SmallMap<ChebyshevFirst<float>>,
-                        SmallMap<ChebyshevFirst<double>>, SmallMap<Recast<float, double>>,
-                        SmallMap<Recast<double, float>>>;
+// All that a multigrid cycle does on a coarse level, or at a rank's boundary.
+using SmallStep =
+    OneOf<SmallProduct<float>, SmallProduct<double>, SmallMap<ChebyshevFirst<float>>,
+          SmallMap<ChebyshevFirst<double>>, SmallMap<Recast<float, double>>,
+          SmallMap<Recast<double, float>>, SmallMap<Pack<float>>, SmallMap<Pack<double>>>;
 
 // They travel as the kernel's argument, of at most 4 KiB, so a graph can hold them.
 struct SmallSteps {

@@ -66,7 +66,7 @@ void Launcher::multiply(const ResidentRows& rows, const T* values,
   if constexpr (SmallStep::can_hold<SmallProduct<T>>) {
     if (joins_ &&
         (rows.value_count + rows.index.item_count()) * vectors.columns <= most_joined_entries &&
-        rows.index.split_row_count == 0 && vectors.ghosts == nullptr) {
+        rows.index.split_row_count == 0) {
       return hold(SmallProduct<T>{rows.index_on_device, values, rows.index.item_count(), vectors},
                   vectors.columns,
                   [=](const Outlet& to) { enqueue_product(rows.index, values, vectors, to); });

@@ -137,14 +137,16 @@ void try_products(TrialBench& bench) {
   bench.record();
 }
 
-// A small level of multigrid, whose matrix the device has rounded itself.
+// A small level of multigrid, whose matrix the device has rounded itself. It is its own neighbour.
 template <bool joined>
 void try_small_level(TrialBench& bench) {
   constexpr LocalIndex rows = 300;
+  constexpr LocalIndex ghost_count = 40;
   Csr<double> a;
   a.own_columns = rows;
   for (LocalIndex row = 0; row < rows; ++row) {
-    append_trial_row<double>(a, std::vector{bench.index_below(rows)}, bench.numbers<double>(1));
+    append_trial_row<double>(a, std::vector{bench.index_below(rows + ghost_count)},
+                             bench.numbers<double>(1));
   }
   const auto exact = bench.kernels<double>().make_product(a, 1);
   const Rounding how{0.7, 1e-3};
@@ -160,9 +162,14 @@ void try_small_level(TrialBench& bench) {
   const View<double> wide = bench.output_vectors<double>(rows, 2);
   const View<float> entries = bench.output_vectors<float>(rows, 1);
   rounded->interior({bench.input(std::vector(rows, 1.0F)), rows}, entries);
+  std::vector<LocalIndex> exported(ghost_count);
+  for (LocalIndex& row : exported) row = bench.index_below(rows);
+  const Pack<float> pack{bench.input(exported), z, bench.output(bench.numbers<float>(ghost_count)),
+                         1};
   const auto steps = [&] {
     bench.kernels<float>().run(ChebyshevFirst<float>{0.7F, given[1], given, z, z}, launch);
-    multiply_and_end<float>(bench, *rounded, z, nullptr, z.from(1), {z, 0.6F, given[1], given},
+    bench.kernels<float>().run(pack, {.rows = ghost_count});
+    multiply_and_end<float>(bench, *rounded, z, pack.packed, z.from(1), {z, 0.6F, given[1], given},
                             launch);
     bench.kernels<double>().run(Recast<float, double>{1, z.from(1), wide}, launch);
     exact->interior(wide, wide.from(1));
