@@ -123,8 +123,7 @@ void peek(const void* from, void* word, std::size_t bytes) {
   if (++self.looks > look_limit) pause();
   check_atomic(from, bytes, Access::atomic_read);
   std::memcpy(word, from, bytes);
-  const std::int32_t* const high =
-      static_cast<const std::int32_t*>(from) + bytes / sizeof(std::int32_t) - 1;
+  const std::int32_t* const high = static_cast<const std::int32_t*>(from) + (bytes > 4 ? 1 : 0);
   if (*high == -1) self.watched = {high, *high};  // still unset
 }
 
