@@ -63,7 +63,8 @@ std::unique_ptr<Device> open_gpu(const Communicator& comm, const BackendOptions&
         throw machine_error("the job is too small to gain from a GPU (`backend: cuda` takes one)");
       }
       try {
-        start_and_test(*plugin, claim.card, options.cuda);
+        plugin->start(claim.card);
+        test_card(*plugin, claim.card, options.cuda);
       } catch (const Error& error) {
         if (comm.size() == 1) throw;
         throw error.at(fmt::format("rank {}", comm.rank()));
@@ -89,8 +90,7 @@ std::unique_ptr<Device> open_device(const Communicator& comm, const BackendOptio
   return open_cpu(comm);
 }
 
-void start_and_test(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options) {
-  plugin.start(card);
+void test_card(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options) {
   const Communicator alone(Communicator::Serial{});
   self_test(plugin, card, options, *make_cpu_device(alone, SimdTarget::scalar));
 }

@@ -27,7 +27,7 @@ using JobForecast = std::function<std::vector<MatrixPasses>()>;
 std::unique_ptr<Device> open_device(const Communicator& comm, const BackendOptions& options,
                                     Log& log, const JobForecast& forecast = {});
 
-// Starts the card, and throws unless it passes the self-test.
-void start_and_test(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options);
+// Throws unless the card, which must have been started, passes the self-test.
+void test_card(const CudaPlugin& plugin, const GpuCard& card, const CudaOptions& options);
 
 }  // namespace echelon

@@ -57,7 +57,7 @@ std::optional<GpuCard> examine_cuda(const Communicator& comm, Findings& findings
     GpuCard card = plugin->claim(comm).card;
     plugin->start(card);
     self_test = "failed";
-    start_and_test(*plugin, card, {});
+    test_card(*plugin, card, {});
     findings.parts["cuda"]["self_test"] = "passed";
     return card;
   } catch (const Error& error) {

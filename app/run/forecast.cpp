@@ -46,15 +46,22 @@ double foreseen_nonzeros(const Communicator& comm, const MatrixSource& source) {
   return bytes_in(comm, stored) / file_bytes_of_a_number;
 }
 
-GlobalIndex foreseen_vectors(const Communicator& comm, const VectorSource& source,
-                             GlobalIndex previous) {
-  if (const auto* table = std::get_if<Table>(&source)) return table->columns;
-  if (const auto* random = std::get_if<RandomVectors>(&source)) return random->columns;
+struct ForeseenVectors {
+  GlobalIndex count = 1;
+  // Of a file without a header, which may hold many vectors. A pass has work for each.
+  double numbers = 0;
+};
+
+ForeseenVectors foreseen_vectors(const Communicator& comm, const VectorSource& source,
+                                 GlobalIndex previous) {
+  if (const auto* table = std::get_if<Table>(&source)) return {table->columns};
+  if (const auto* random = std::get_if<RandomVectors>(&source)) return {random->columns};
   if (const auto* stored = std::get_if<FileObject>(&source)) {
     const std::optional<Survey> header = header_of(comm, *stored, Wanted::vectors);
-    return header ? std::min(header->rows, header->columns) : 1;
+    if (header) return {std::min(header->rows, header->columns)};
+    return {1, bytes_in(comm, *stored) / file_bytes_of_a_number};
   }
-  return is_previous(source) ? previous : 1;
+  return {is_previous(source) ? previous : 1};
 }
 
 }  // namespace
@@ -65,14 +72,11 @@ std::vector<MatrixPasses> forecast_steps(const Communicator& comm, const Case& s
   GlobalIndex vectors = 1;
   try {
     for (const Step& step : settings.steps) {
-      vectors = std::max<GlobalIndex>(foreseen_vectors(comm, step.input, vectors), 1);
+      const ForeseenVectors input = foreseen_vectors(comm, step.input, vectors);
+      vectors = std::max<GlobalIndex>(input.count, 1);
       const double passes = step.operation == Operation::solve ? passes_of_a_solve : 1;
-      double entries = foreseen_nonzeros(comm, step.matrix) * static_cast<double>(vectors);
-      // A file without a header may hold many vectors, and a pass has work for each of its numbers.
-      if (const auto* stored = std::get_if<FileObject>(&step.input);
-          stored && !header_of(comm, *stored, Wanted::vectors)) {
-        entries = std::max(entries, bytes_in(comm, *stored) / file_bytes_of_a_number);
-      }
+      const double entries = std::max(
+          foreseen_nonzeros(comm, step.matrix) * static_cast<double>(vectors), input.numbers);
       steps.push_back({entries, passes * static_cast<double>(step.repeat)});
     }
   } catch (const Error& error) {

@@ -24,7 +24,6 @@ double Stopwatch::lap(const Communicator& comm, PhaseLoad& load) {
   return most[0];
 }
 
-// Not getrusage, whose figure includes the peak of the process that started this one.
 std::optional<GpuWork> GpuMeter::busiest() const {
   const std::optional<GpuWork> now = device_.gpu_work();
   if (!now || !before_) return std::nullopt;
@@ -32,6 +31,7 @@ std::optional<GpuWork> GpuMeter::busiest() const {
   return GpuWork{device_.comm().max(own.launches), device_.comm().max(own.collectives)};
 }
 
+// Not getrusage, whose figure includes the peak of the process that started this one.
 std::vector<std::int64_t> peak_memory_bytes(const Communicator& comm) {
   std::ifstream status("/proc/self/status");
   std::int64_t kibibytes = 0;

@@ -152,15 +152,11 @@ class GangPlanner {
   // Calls visit(entry, position, source) for all but the padding.
   template <class Visit>
   void for_each_source(const Gang& gang, Visit visit) const {
-    for (LocalIndex member = 0; member < gang.rows; ++member) {
-      const LocalIndex position = gang.first_position + member;
-      LocalIndex entry = member;
-      towards_diagonal(a_, order_.side, to_.rows[position], [&](Offset k) {
-        const LocalIndex j = a_.columns[k];
-        visit(std::exchange(entry, entry + gang.rows), position,
-              a_.is_ghost(j) ? ~order_.ghost_slots[j - a_.own_columns] : position - position_[j]);
-      });
-    }
+    to_.for_each_entry(a_, gang, [&](LocalIndex entry, LocalIndex position, Offset k) {
+      const LocalIndex j = a_.columns[k];
+      visit(entry, position,
+            a_.is_ghost(j) ? ~order_.ghost_slots[j - a_.own_columns] : position - position_[j]);
+    });
   }
 
   // Finds whether it is near, and returns the last position that it reads, or -1.

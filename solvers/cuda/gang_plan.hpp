@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "solvers/backend/cuda_options.hpp"
@@ -18,6 +19,18 @@ struct GangPlan {
   HostArray<std::uint16_t> near;
   HostArray<LocalIndex> far;
   Offset value_count = 0;
+
+  // Calls visit(entry, position, k) for all of a gang but its padding. k is the triangle's entry.
+  template <class Visit>
+  void for_each_entry(const Pattern& triangle, const Gang& gang, Visit visit) const {
+    for (LocalIndex member = 0; member < gang.rows; ++member) {
+      const LocalIndex position = gang.first_position + member;
+      LocalIndex entry = member;
+      towards_diagonal(triangle, side, rows[position], [&](Offset k) {
+        visit(std::exchange(entry, entry + gang.rows), position, k);
+      });
+    }
+  }
 };
 
 // What the scalar type decides.

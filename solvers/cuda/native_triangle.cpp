@@ -84,14 +84,10 @@ class NativeTriangle final : public LocalTriangle<T> {
              [&](int /*part*/, Offset first, Offset end) {
                for (const Gang& gang : std::span(plan_.gangs).subspan(first, end - first)) {
                  std::fill_n(values.begin() + gang.first_value, gang.entries, Stored{});
-                 for (LocalIndex member = 0; member < gang.rows; ++member) {
-                   Offset entry = gang.first_value + member;
-                   towards_diagonal(a, plan_.side, plan_.rows[gang.first_position + member],
-                                    [&](Offset k) {
-                                      values[std::exchange(entry, entry + gang.rows)] =
-                                          static_cast<Stored>(a.values[k]);
-                                    });
-                 }
+                 plan_.for_each_entry(
+                     a, gang, [&](LocalIndex entry, LocalIndex /*position*/, Offset k) {
+                       values[gang.first_value + entry] = static_cast<Stored>(a.values[k]);
+                     });
                }
              });
     return values;

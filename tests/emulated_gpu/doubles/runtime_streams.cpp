@@ -212,11 +212,6 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return cudaSuccess;
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  wait_for(clock_for_host(event, __func__));
-  return sticky_status();
-}
-
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   if (event->wakes_threads && std::this_thread::get_id() != main_thread) {
     acknowledge(event->clock);
